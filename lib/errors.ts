@@ -1,0 +1,55 @@
+import type { RefusalCode } from "../types/errors.js";
+
+/**
+ * An error whose text may be shown. Thrown by an agent, it becomes the run's `RUN_ERROR`; thrown by a tool, the
+ * call's `error`. Any other error is logged and replaced by a neutral message.
+ *
+ * @example
+ * throw new AguiError("quota_exceeded", "You have used today's allowance.");
+ */
+export class AguiError extends Error {
+  override name = "AguiError";
+
+  constructor(
+    /** A stable, machine-readable name for the failure. */
+    readonly code: string,
+    message: string,
+    options?: { cause?: unknown },
+  ) {
+    super(message, options);
+  }
+}
+
+const STATUS: Record<RefusalCode, number> = {
+  invalid_json: 400,
+  invalid_input: 400,
+  unauthenticated: 401,
+  invalid_token: 401,
+  insufficient_scope: 403,
+  forbidden: 403,
+  cross_site: 403,
+  body_too_large: 413,
+  unsupported_media_type: 415,
+  too_many_requests: 429,
+  internal_error: 500,
+  auth_unavailable: 503,
+  overloaded: 503,
+  store_unavailable: 503,
+  shutting_down: 503,
+};
+
+/** A request turned away before its run began. The HTTP edge writes it as a status and a JSON body. */
+export class Refusal extends Error {
+  override name = "Refusal";
+  readonly status: number;
+
+  constructor(
+    readonly code: RefusalCode,
+    message: string,
+    /** The `WWW-Authenticate` header. */
+    readonly challenge?: string,
+  ) {
+    super(message);
+    this.status = STATUS[code];
+  }
+}

@@ -1,0 +1,64 @@
+import { Ajv, type ErrorObject, type SchemaObject, type ValidateFunction } from "ajv";
+
+/** The longest delay that `setTimeout` honours. */
+export const MAX_DELAY_MS = 2 ** 31 - 1;
+
+export const text = { type: "string", minLength: 1 };
+export const flag = { type: "boolean" };
+export const callable = { callable: true };
+export const count = { type: "integer", minimum: 1 };
+export const duration = { type: "number", minimum: 1, maximum: MAX_DELAY_MS };
+export const listOf = (items: SchemaObject): SchemaObject => ({ type: "array", items });
+
+/** An object with these keys and no others. */
+export function strictObject(properties: Record<string, SchemaObject>, required: string[] = []): SchemaObject {
+  return { type: "object", properties, required, additionalProperties: false };
+}
+
+/** Someone else's object, of which only these methods matter. */
+export function withMethods(...names: string[]): SchemaObject {
+  return { type: "object", required: names, properties: Object.fromEntries(names.map((name) => [name, callable])) };
+}
+
+export const logger = withMethods("warn", "error");
+
+let ajv: Ajv | undefined;
+
+function compile(schema: SchemaObject): ValidateFunction {
+  // The schemas are our own, so checking them against the meta-schema would only slow every start-up.
+  ajv ??= new Ajv({
+    meta: false,
+    validateSchema: false,
+    strictTypes: false,
+    allErrors: true,
+    discriminator: true,
+  }).addKeyword({
+    keyword: "callable",
+    validate: (_: unknown, value: unknown) => typeof value === "function",
+    error: { message: "must be a function" },
+  });
+  return ajv.compile(schema);
+}
+
+/** Says what Ajv found, by path and never by value, since a value may be a secret. */
+export function describeErrors(root: string, errors: readonly ErrorObject[]): string {
+  const problems = errors
+    .filter(({ keyword }) => keyword !== "if")
+    .map(({ instancePath, keyword, params, message }) => {
+      const path = root + instancePath.replace(/\/(\d+)(?=\/|$)/g, "[$1]").replaceAll("/", ".");
+      if (keyword === "additionalProperties") return `${path}.${params.additionalProperty} is not a known key`;
+      if (keyword === "required") return `${path}.${params.missingProperty} is required`;
+      if (keyword === "enum") return `${path} must be one of ${JSON.stringify(params.allowedValues)}`;
+      return `${path} ${message}`;
+    });
+  return [...new Set(problems)].join("; ");
+}
+
+/** Returns a function that throws a `TypeError` naming each mistake in a factory's options. */
+export function optionsChecker(factory: string, schema: SchemaObject, root = "options"): (options: unknown) => void {
+  let validate: ValidateFunction | undefined;
+  return (options) => {
+    validate ??= compile(schema);
+    if (!validate(options)) throw new TypeError(`${factory}: ${describeErrors(root, validate.errors ?? [])}`);
+  };
+}

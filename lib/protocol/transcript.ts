@@ -1,0 +1,207 @@
+import {
+  type ActivityMessage,
+  type AssistantMessage,
+  mergeMetadata,
+  type Message,
+  type Metadata,
+  type ToolCall,
+  type ToolMessage,
+} from "@ag-ui/core";
+import type { AguiEvent, EventOf } from "../../types/protocol.js";
+import { freeze, isObject, toJson } from "./json.js";
+import { applyPatch } from "./patch.js";
+import { quote, Violation } from "./violation.js";
+
+interface CallEntry {
+  call: ToolCall;
+  holder: AssistantMessage;
+  result?: ToolMessage;
+}
+
+function annotate(target: { metadata?: Metadata } | undefined, event: { metadata?: Metadata }): void {
+  if (target && event.metadata) target.metadata = mergeMetadata(target.metadata, event.metadata);
+}
+
+function attributed<T extends Message>(message: T, event: { subagentRunId?: string }): T {
+  if (event.subagentRunId !== undefined) message.subagentRunId = event.subagentRunId;
+  return message;
+}
+
+/**
+ * The messages that a well-ordered stream builds, as a conforming client would hold them. It owns the messages that
+ * it is given, and edits them in place, so that a delta costs the same however long the history is.
+ */
+export class Transcript {
+  #messages: Message[];
+  readonly #byId = new Map<string, Message>();
+  readonly #calls = new Map<string, CallEntry>();
+
+  constructor(messages: Message[] = []) {
+    this.#messages = messages;
+    for (const message of messages) this.#index(message);
+  }
+
+  get messages(): readonly Message[] {
+    return this.#messages;
+  }
+
+  message(id: string): Message | undefined {
+    return this.#byId.get(id);
+  }
+
+  call(id: string): ToolCall | undefined {
+    return this.#calls.get(id)?.call;
+  }
+
+  resultOf(callId: string): ToolMessage | undefined {
+    return this.#calls.get(callId)?.result;
+  }
+
+  /** Appends a message; a tool message goes right after the call that it answers. */
+  add(message: Message): void {
+    const messages = this.#messages;
+    const holder = message.role === "tool" ? this.#calls.get(message.toolCallId)?.holder : undefined;
+    let at = holder ? messages.lastIndexOf(holder) + 1 : messages.length;
+    while (messages[at]?.role === "tool" || messages[at]?.role === "activity") at++;
+    messages.splice(at, 0, message);
+    this.#index(message);
+  }
+
+  removeResult(callId: string): void {
+    const entry = this.#calls.get(callId);
+    if (!entry?.result) return;
+    this.#messages.splice(this.#messages.lastIndexOf(entry.result), 1);
+    this.#byId.delete(entry.result.id);
+    entry.result = undefined;
+  }
+
+  /** Throws a {@link Violation}, changing nothing, for an event that is well formed but has nothing to apply to. */
+  apply(event: AguiEvent): void {
+    switch (event.type) {
+      case "TEXT_MESSAGE_CONTENT":
+      case "REASONING_MESSAGE_CONTENT": {
+        const message = this.#streamed(event.messageId);
+        message.content = (typeof message.content === "string" ? message.content : "") + event.delta;
+        return annotate(message, event);
+      }
+      case "TOOL_CALL_ARGS": {
+        const call = this.call(event.toolCallId);
+        if (call) call.function.arguments += event.delta;
+        return annotate(call, event);
+      }
+      case "TEXT_MESSAGE_START":
+      case "REASONING_MESSAGE_START":
+        return this.#startMessage(event);
+      case "TEXT_MESSAGE_END":
+      case "REASONING_MESSAGE_END":
+        return annotate(this.#byId.get(event.messageId), event);
+      case "TOOL_CALL_START":
+        return this.#startCall(event);
+      case "TOOL_CALL_END":
+        return annotate(this.call(event.toolCallId), event);
+      case "TOOL_CALL_RESULT":
+        return this.#addResult(event);
+      case "REASONING_ENCRYPTED_VALUE": {
+        const target = event.subtype === "message" ? this.#streamed(event.entityId) : this.call(event.entityId);
+        if (!target) throw new Violation(`there is no tool call ${quote(event.entityId)}`);
+        target.encryptedValue = event.encryptedValue;
+        return;
+      }
+      case "ACTIVITY_SNAPSHOT":
+        return this.#setActivity(event);
+      case "ACTIVITY_DELTA":
+        return this.#patchActivity(event);
+      case "MESSAGES_SNAPSHOT":
+        return this.#reconcile(toJson(event.messages));
+      case "RUN_STARTED":
+        for (const message of event.input?.messages ?? []) if (!this.#byId.has(message.id)) this.add(toJson(message));
+    }
+  }
+
+  #index(message: Message): void {
+    this.#byId.set(message.id, message);
+    if (message.role === "tool") {
+      const entry = this.#calls.get(message.toolCallId);
+      if (entry) entry.result ??= message;
+    } else if (message.role === "assistant" && message.toolCalls) {
+      for (const call of message.toolCalls) this.#calls.set(call.id, { call, holder: message });
+    }
+  }
+
+  #streamed(id: string): Exclude<Message, ActivityMessage> {
+    const message = this.#byId.get(id);
+    if (!message || message.role === "activity") throw new Violation(`there is no message ${quote(id)} to add to`);
+    return message;
+  }
+
+  #activity(id: string): ActivityMessage {
+    const message = this.#byId.get(id);
+    if (message?.role !== "activity") throw new Violation(`there is no activity message ${quote(id)}`);
+    return message;
+  }
+
+  #startMessage(event: EventOf<"TEXT_MESSAGE_START" | "REASONING_MESSAGE_START">): void {
+    if (!this.#byId.has(event.messageId)) {
+      const name = "name" in event ? { name: event.name } : undefined;
+      this.add(attributed({ id: event.messageId, role: event.role ?? "assistant", content: "", ...name }, event));
+    }
+    annotate(this.#streamed(event.messageId), event);
+  }
+
+  #startCall(event: EventOf<"TOOL_CALL_START">): void {
+    const { toolCallId: id, parentMessageId } = event;
+    if (!this.#calls.has(id)) {
+      let holder = parentMessageId ? this.#byId.get(parentMessageId) : undefined;
+      if (holder?.role !== "assistant") {
+        holder = attributed<AssistantMessage>({ id: (!holder && parentMessageId) || id, role: "assistant" }, event);
+        this.add(holder);
+      }
+      const call: ToolCall = { id, type: "function", function: { name: event.toolCallName, arguments: "" } };
+      (holder.toolCalls ??= []).push(call);
+      this.#calls.set(id, { call, holder });
+    }
+    annotate(this.call(id), event);
+  }
+
+  #addResult(event: EventOf<"TOOL_CALL_RESULT">): void {
+    const { messageId: id, toolCallId, content } = event;
+    if (this.resultOf(toolCallId)?.id === id) this.removeResult(toolCallId);
+    const message = attributed<ToolMessage>({ id, role: "tool", toolCallId, content }, event);
+    annotate(message, event);
+    this.add(message);
+  }
+
+  #setActivity(event: EventOf<"ACTIVITY_SNAPSHOT">): void {
+    const { messageId: id, activityType } = event;
+    const known = this.#byId.has(id);
+    if (!known) this.add({ id, role: "activity", activityType, content: {} });
+    const message = this.#activity(id);
+    if (!known || event.replace !== false) {
+      delete message.subagentRunId;
+      Object.assign(attributed(message, event), { activityType, content: toJson(event.content) });
+    }
+    annotate(message, event);
+  }
+
+  #patchActivity(event: EventOf<"ACTIVITY_DELTA">): void {
+    const message = this.#activity(event.messageId);
+    // Frozen, the content is copied where it is edited, so a patch that leaves no object behind can be refused.
+    const content = applyPatch(freeze(message.content), event.patch);
+    if (!isObject(content)) throw new Violation("an activity's content must stay an object");
+    Object.assign(message, { activityType: event.activityType, content });
+    annotate(message, event);
+  }
+
+  /** Known messages keep their place. Activity and reasoning survive a snapshot that has none of their role. */
+  #reconcile(snapshot: Message[]): void {
+    const restated = new Map(snapshot.map((message) => [message.id, message]));
+    const roles = new Set(snapshot.map(({ role }) => role));
+    const survives = ({ role }: Message) => (role === "activity" || role === "reasoning") && !roles.has(role);
+    const kept = this.#messages.flatMap((held) => restated.get(held.id) ?? (survives(held) ? held : []));
+    const fresh = snapshot.filter(({ id }) => !this.#byId.has(id));
+    this.#messages = [...kept, ...fresh];
+    this.#byId.clear();
+    this.#calls.clear();
+    for (const message of this.#messages) this.#index(message);
+  }
+}

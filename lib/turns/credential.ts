@@ -1,0 +1,4 @@
+import type { Principal } from "../../types/principal.js";
+
+/** Beside the principal and not on it, so that no payload, log or record that holds a principal holds its token. */
+export const bearerTokens = new WeakMap<Principal, string>();

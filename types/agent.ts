@@ -1,0 +1,203 @@
+import type {
+  AssistantMessage,
+  Context,
+  DeveloperMessage,
+  ReasoningMessage,
+  SystemMessage,
+  TokenUsage,
+  Tool as ToolDefinition,
+  ToolMessage,
+  UserMessage,
+} from "@ag-ui/core";
+import type { Emit } from "./bus.js";
+import type { Principal } from "./principal.js";
+import type { JsonSchema, OutputEvent } from "./protocol.js";
+import type { Answer, Question, RecordedAnswer } from "./waiting.js";
+
+/**
+ * The host's loop. It may be async or an async generator, whose yields go through {@link Turn.pipe}.
+ * What it returns is the run's `result`.
+ */
+export type AgentFunction = (turn: Turn) => unknown;
+
+/** A loop, alone or with its tools. */
+export type Agent =
+  | AgentFunction
+  | {
+      /** Called once for each turn. */
+      run: AgentFunction;
+      /**
+       * Called when an answer arrives for a turn that failed or whose process is gone. Approved calls have been
+       * settled by then, so a loop that works from `turn.messages` passes `run` here too.
+       */
+      resume?: AgentFunction;
+      /** The tools that {@link Turn.callTool} can run. */
+      tools?: readonly Tool[];
+    };
+
+/** A message as a model should see it. A failed call's tool message has `error` set. */
+export type ModelMessage = UserMessage | AssistantMessage | ToolMessage | ReasoningMessage;
+
+/** What the request behind the current run said. Each run of a turn replaces these. */
+export interface RunFacts {
+  /** The client's id for the run. */
+  readonly runId: string;
+  /** The verified caller; `undefined` with `auth: false`. */
+  readonly principal: Principal | undefined;
+  /** The system and developer messages that the client sent. Treat them as the user's words. */
+  readonly clientInstructions: readonly (SystemMessage | DeveloperMessage)[];
+  /** The context entries that the client wants the model to see. */
+  readonly context: readonly Context[];
+  /** The client's `forwardedProps`, untouched. */
+  readonly forwardedProps: unknown;
+  /** Request headers under `headerPrefix`, without it. Nothing authenticates them. */
+  readonly headers: Readonly<Record<string, string>>;
+  /** `_principal_id`, `_header.*` and the context entries, by key. A client cannot write a key that starts with `_`. */
+  readonly tags: Readonly<Record<string, string>>;
+  /** How many agents delegated to reach this one; 0 when a user called it. */
+  readonly depth: number;
+}
+
+/** One piece of the agent's work, from a user's message to the answer, over as many runs as its waits take. */
+export interface Turn extends RunFacts {
+  /** Minted by the server. It is the `turnId` of bus events. */
+  readonly id: string;
+  /** The client's id for the conversation. */
+  readonly threadId: string;
+  /** An opaque, stable key of owner and thread. Store by this, since callers choose `threadId`. */
+  readonly sessionId: string;
+  /** The text of the trailing user message; empty when the history ends in something else. */
+  readonly input: string;
+  /**
+   * The history, growing with the turn's own output. It leaves out system, developer, activity and subagent
+   * messages, and every call is followed by its result.
+   */
+  readonly messages: readonly ModelMessage[];
+  /** The agent's tools, then this run's frontend tools. */
+  readonly tools: readonly ToolDefinition[];
+  /** In `resume`, the answers that the lost turn's questions were given. Otherwise empty. */
+  readonly answers: readonly RecordedAnswer[];
+  /** Aborts when the turn is cancelled or fails. */
+  readonly signal: AbortSignal;
+  /** The state shared with the client. */
+  readonly state: TurnState;
+
+  /** Streams answer text. */
+  text(delta: string): void;
+  /** Streams reasoning. */
+  reasoning(delta: string): void;
+  /** Ends the current message, so that further text starts a new one. */
+  endMessage(): void;
+  /** Shows a named step for as long as `work` runs, and resolves to its result. */
+  step<T>(name: string, work: () => T | PromiseLike<T>): Promise<T>;
+  /** Sends a `CUSTOM` event. */
+  custom(name: string, value: unknown): void;
+  /** Adds a model call's token counts to the run's. */
+  usage(entry: TokenUsage): void;
+  /** Sends any event but a run's start or end. One that is malformed or out of order is logged and dropped. */
+  emit(event: OutputEvent): void;
+  /** Streams a source at the reader's pace, and resolves to the text and the tool calls that it held. */
+  pipe(source: PipeSource | PromiseLike<PipeSource>): Promise<PipeResult>;
+  /** Resolves when the client has caught up. For loops that write a lot without `pipe`. */
+  drain(): Promise<void>;
+
+  /**
+   * Asks the user and waits, however many runs that takes. Aborting `signal` retracts the question.
+   *
+   * @example
+   * const { choiceId } = await turn.ask({ prompt: "Deploy?", choices: [{ id: "yes", label: "Yes" }] });
+   */
+  ask(question: Question & { signal?: AbortSignal }): Promise<Answer>;
+  /**
+   * Runs a server, gated or frontend call and adds its result to `messages`. Unknown tools, bad arguments, denials
+   * and throws resolve as `error`. A loop with its own dispatcher passes the implementation as `tool`.
+   */
+  callTool(call: ToolCallRequest, tool?: ToolImplementation): Promise<ToolResult>;
+  /** Reports the result of an announced call that the loop ran by itself. */
+  toolResult(id: string, result: ToolResult): void;
+}
+
+/** Text, an event, or a model call's token counts. */
+export type PipeItem = string | OutputEvent | { usage: TokenUsage };
+
+/** What {@link Turn.pipe} reads. */
+export type PipeSource = AsyncIterable<PipeItem> | Iterable<PipeItem>;
+
+/** What a piped source held. */
+export interface PipeResult {
+  /** Its answer text. */
+  text: string;
+  /** The calls that it announced, ready for {@link Turn.callTool}. */
+  toolCalls: Required<ToolCallRequest>[];
+}
+
+/** A call to make. */
+export interface ToolCallRequest {
+  /** Default: a fresh id, which also replaces one that the thread already has. */
+  id?: string;
+  /** The tool's name. */
+  name: string;
+  /** The arguments, as a value or as JSON text. Default: `{}`. */
+  args?: unknown;
+}
+
+/** How a call ended: with an `output` or an `error`. */
+export interface ToolResult {
+  /** Text, a list of AG-UI content parts, or any JSON value, which the model and the client see as JSON text. */
+  output?: unknown;
+  /** Why the call failed, in words for the model. */
+  error?: string;
+}
+
+/** What a tool is given beside its arguments. */
+export interface ToolContext {
+  /** The turn, scoped to this call: a question asked on it names the call. */
+  turn: Turn;
+  /** The call's id. */
+  toolCallId: string;
+  /** Aborts when the turn is cancelled. */
+  signal: AbortSignal;
+  /** Whose run made the call. */
+  requestedBy: Principal | undefined;
+  /** Whose run approved it. */
+  approvedBy?: Principal;
+  /** Emits a bus event for this turn. */
+  emit: Emit;
+}
+
+/** How a call is carried out. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- the schema, not the compiler, vouches for arguments
+export interface ToolImplementation<Args = any> {
+  /** Arguments, edited ones included, are checked against this before the tool runs. */
+  parameters?: JsonSchema;
+  /** Whether the user must approve a call first. Default: `false`. */
+  needsApproval?: boolean | ((args: Args, turn: Turn) => boolean | PromiseLike<boolean>);
+  /** Set when `execute` resolves a {@link ToolResult} and not the bare output. */
+  returnsResult?: boolean;
+  /** Does the work. What it throws reaches the model as a neutral error, unless it is an `AguiError`. */
+  execute(args: Args, context: ToolContext): unknown;
+}
+
+/** A tool that runs on the server. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- as above
+export interface Tool<Args = any> extends ToolImplementation<Args> {
+  /** The name that the model calls it by. */
+  name: string;
+  /** What it does, for the model. */
+  description: string;
+  parameters: JsonSchema;
+}
+
+/** The state shared with the client. Each edit goes out as a `STATE_DELTA`; a value that JSON cannot hold throws. */
+export interface TurnState {
+  /** The document, deeply frozen. It is the client's data: check it before acting on it. */
+  get<T = Record<string, unknown>>(): T;
+  /** Sets a top-level key. */
+  set(key: string, value: unknown): void;
+  /** Merges `partial` into the object under a top-level key, one level deep. */
+  patch(key: string, partial: object): void;
+  /** Removes a top-level key. */
+  delete(key: string): void;
+  /** Edits a draft of the document in place. `edit` must be synchronous. */
+  update<T = Record<string, unknown>>(edit: (draft: T) => void): void;
+}

@@ -1,0 +1,53 @@
+/** Codes in the JSON body of a request that was refused before its run began. */
+export type RefusalCode =
+  /** 400: the body is not JSON. */
+  | "invalid_json"
+  /** 400: a field is missing, malformed or past a limit. The message names it. */
+  | "invalid_input"
+  /** 401: no credential was presented. */
+  | "unauthenticated"
+  /** 401: the credential was rejected. */
+  | "invalid_token"
+  /** 403: the caller lacks one of `requiredScopes`. */
+  | "insufficient_scope"
+  /** 403: `authorize` said no. */
+  | "forbidden"
+  /** 403: another site made the request with the user's cookies. */
+  | "cross_site"
+  /** 413: the body is larger than `limits.bodyBytes`. */
+  | "body_too_large"
+  /** 415: the body is not `application/json`. */
+  | "unsupported_media_type"
+  /** 429: the caller is at their share of `limits`. */
+  | "too_many_requests"
+  /** 500: a fault of the server, such as a `threadScope` function that threw. */
+  | "internal_error"
+  /** 503: the identity provider could not be reached. */
+  | "auth_unavailable"
+  /** 503: the server is at its `limits`. */
+  | "overloaded"
+  /** 503: the store could not be reached. */
+  | "store_unavailable"
+  /** 503: `close()` was called. */
+  | "shutting_down";
+
+/** Codes that the middleware puts on `RUN_ERROR`. An {@link AguiError} thrown by the agent brings its own. */
+export type RunErrorCode =
+  /** The agent threw. The cause is in the log. */
+  | "agent_error"
+  /** There is no `agent`, and nothing listens for `io.input`. */
+  | "no_agent"
+  /** A `before:io.input` gate refused the input. */
+  | "vetoed"
+  /** The thread already has a run. */
+  | "thread_busy"
+  /** `resume` names an unknown interrupt, names one twice or leaves one out. */
+  | "invalid_resume"
+  /** The turn that asked is gone and cannot be resumed. */
+  | "turn_lost"
+  /** The run was stopped, and the client is too old for the cancelled outcome. */
+  | "cancelled"
+  /** An interrupt could not be stored, so it was not sent. */
+  | "store_unavailable"
+  /** `close()` ended the run. */
+  | "shutting_down";

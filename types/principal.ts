@@ -1,0 +1,13 @@
+/** A verified caller. Two callers are the same person when `issuer`, `tenant` and `id` all match. */
+export interface Principal {
+  /** The caller's id, unique within its issuer and tenant. */
+  id: string;
+  /** Who vouches for the id: a token's issuer, or the kind of validator that accepted the request. */
+  issuer?: string;
+  /** The caller's organisation, when the validator knows it. */
+  tenant?: string;
+  /** What the credential permits. */
+  scopes: readonly string[];
+  /** The verified claims. Never the credential itself. */
+  claims: Readonly<Record<string, unknown>>;
+}

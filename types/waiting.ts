@@ -1,0 +1,52 @@
+import type { Interrupt } from "@ag-ui/core";
+import type { JsonSchema } from "./protocol.js";
+
+/** One option of a question. */
+export interface Choice {
+  /** What the answer's `choiceId` will be. */
+  id: string;
+  /** What the user sees. */
+  label: string;
+}
+
+/** A question for the user. */
+export interface Question {
+  /** What to ask. */
+  prompt: string;
+  /** The options to offer. */
+  choices?: readonly Choice[];
+  /** How the user may answer. Default: `"choices"` when there are any, otherwise `"free_text"`. */
+  mode?: "free_text" | "choices" | "both";
+  /** The choice that an empty answer or a timeout takes. */
+  defaultChoiceId?: string;
+  /** Asks for a structured answer, which is checked against this schema and returned as `payload`. */
+  responseSchema?: JsonSchema;
+  /** After this long the question resolves as `expired`. Default: it stays open for `limits.questionMs`. */
+  timeoutMs?: number;
+  /** Raises another agent's interrupt under these fields. Its schema is shown but not checked: that agent does so. */
+  relay?: Pick<Interrupt, "reason" | "toolCallId" | "subagentRunId" | "responseSchema" | "metadata">;
+}
+
+/** How a question ended. */
+export interface Answer {
+  /** `cancelled` covers both a user who declined and a question that was retracted. */
+  status: "resolved" | "cancelled" | "expired";
+  /** The option chosen, or the default. */
+  choiceId?: string;
+  /** What the user typed. */
+  freeText?: string;
+  /** A value that the user edited. It is not checked. */
+  editedPayload?: unknown;
+  /** The whole answer, as the client sent it. */
+  payload?: unknown;
+}
+
+/** An answer that outlived the process that asked, with the question it belongs to. */
+export interface RecordedAnswer extends Answer {
+  /** The `id` of the `hitl.requested` event. */
+  id: string;
+  /** What was asked. */
+  prompt: string;
+  /** The call that asked, if any. */
+  toolCallId?: string;
+}
