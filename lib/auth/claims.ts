@@ -1,0 +1,68 @@
+import type { ClaimMapping, ClaimPath, TokenRules } from "../../types/auth.js";
+import type { Principal } from "../../types/principal.js";
+import { freeze, isObject, type JsonObject } from "../protocol/json.js";
+import { rejected, type Verdict } from "./verdict.js";
+
+export const DEFAULT_CLOCK_SKEW_MS = 60_000;
+
+type Unchecked = { issuer: string; claims?: JsonObject; id: unknown; tenant?: unknown; scopes?: unknown };
+
+/** The one place where a principal is made. It is frozen, since a cached one serves many requests. */
+export function identify({ issuer, claims = {}, ...found }: Unchecked): Verdict {
+  const id = asName(found.id);
+  if (id === undefined) return rejected("the caller's id is missing, or neither text nor an integer");
+
+  const tenant = asName(found.tenant);
+  if (tenant === undefined && (found.tenant ?? "") !== "") return rejected("the tenant is neither text nor an integer");
+
+  const scopes: unknown = typeof found.scopes === "string" ? found.scopes.match(/\S+/g) : found.scopes;
+  if (scopes != null && !isTextList(scopes)) return rejected("the scopes are neither text nor a list of it");
+
+  const principal: Principal = { id, issuer, ...(tenant && { tenant }), scopes: [...(scopes ?? [])], claims };
+  return { principal: freeze(principal) };
+}
+
+/** Reads a caller's id, tenant and scopes from where the host says they are. */
+export function mapClaims(source: JsonObject, { principalClaim = "sub", tenantClaim, scopesClaim }: ClaimMapping) {
+  return {
+    id: read(source, principalClaim),
+    tenant: tenantClaim && read(source, tenantClaim),
+    scopes: scopesClaim ? read(source, scopesClaim) : (source.scope ?? source.scp),
+  };
+}
+
+/** Holds claims that are known to be the issuer's to the host's rules, and names their caller. */
+export function judgeClaims(claims: JsonObject, rules: TokenRules): Verdict {
+  if (rules.audience !== false && !holdsAny(claims.aud, rules.audience)) return rejected('"aud" is not the audience');
+  for (const [name, wanted] of Object.entries(rules.requiredClaims ?? {})) {
+    if (!holdsAny(claims[name], wanted)) return rejected(`"${name}" does not meet requiredClaims`);
+  }
+  // RFC 9449, section 7.2: taking such a token without its proof would undo the protection that its issuer gave it.
+  if (read(claims, ["cnf", "jkt"]) !== undefined) return rejected("the token is bound to a DPoP key");
+  return identify({ ...mapClaims(claims, rules), issuer: rules.issuer, claims });
+}
+
+/** Without either rule, a token that the issuer made for any other service would be accepted. */
+export function requireRecipient({ audience, requiredClaims = {} }: TokenRules, where: string): void {
+  if (audience === false && Object.keys(requiredClaims).length === 0) {
+    throw new TypeError(`${where}.audience is false, so requiredClaims must say which tokens are meant for this agent`);
+  }
+}
+
+function read(source: unknown, path: ClaimPath): unknown {
+  return [path].flat().reduce((value, key) => (isObject(value) ? value[key] : undefined), source);
+}
+
+function holdsAny(claim: unknown, wanted: unknown): boolean {
+  return [claim].flat().some((value) => value !== undefined && [wanted].flat().includes(value));
+}
+
+function asName(value: unknown): string | undefined {
+  // Past the safe range, two people's ids can parse to one number.
+  if (Number.isSafeInteger(value) || typeof value === "bigint") return String(value);
+  return typeof value === "string" && value.trim() !== "" ? value : undefined;
+}
+
+function isTextList(value: unknown): value is string[] {
+  return Array.isArray(value) && value.every((item) => typeof item === "string");
+}
