@@ -1,0 +1,5 @@
+import { flag, listOf, text } from "../options/check.js";
+
+export const providerKeys = { provider: text };
+
+export const promptKeys = { system: { type: "string" }, trustClientInstructions: flag, mediaTypes: listOf(text) };
