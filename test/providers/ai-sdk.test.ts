@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
-import { simulateReadableStream, streamText } from "ai";
-import { MockLanguageModelV3 } from "ai/test";
+import { streamText } from "ai";
 import { fromAiSdk, toAiSdk, toAnthropic } from "../../lib/providers/index.js";
 import { freeze } from "../../lib/protocol/json.js";
 import {
@@ -12,6 +11,7 @@ import {
   linked,
   messageEvents,
   result,
+  scriptedProvider,
   textBlock,
   thinkingBlock,
   toolBlock,
@@ -22,15 +22,6 @@ import {
 } from "./models.js";
 
 const tools = [{ name: "look", description: "Looks", parameters: { type: "object", properties: {} } }];
-
-/** A provider with no URL support, for the parts that Anthropic's never makes. */
-function scriptedProvider(...chunks) {
-  const usage = { inputTokens: {}, outputTokens: {} };
-  const finish = { type: "finish", finishReason: { unified: "stop" }, usage };
-  return new MockLanguageModelV3({
-    doStream: async () => ({ stream: simulateReadableStream({ chunks: [...chunks, finish] }) }),
-  });
-}
 
 describe("toAiSdk", () => {
   const model = useModelServer();

@@ -3,7 +3,8 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { createAnthropic } from "@ai-sdk/anthropic";
 import Anthropic from "@anthropic-ai/sdk";
-import { streamText } from "ai";
+import { simulateReadableStream, streamText } from "ai";
+import { MockLanguageModelV3 } from "ai/test";
 import OpenAI from "openai";
 import { fromAiSdk, fromAnthropic, fromOpenAI, toAiSdk, toAnthropic, toOpenAI } from "../../lib/providers/index.js";
 
@@ -66,6 +67,15 @@ export const toolBlock = (id, name, ...pieces) => [
   { type: "tool_use", id, name, input: {} },
   ...pieces.map((partial_json) => ({ type: "input_json_delta", partial_json })),
 ];
+
+/** An AI SDK provider with no URL support, for the parts that Anthropic's never makes. */
+export function scriptedProvider(...chunks) {
+  const usage = { inputTokens: {}, outputTokens: {} };
+  const finish = { type: "finish", finishReason: { unified: "stop" }, usage };
+  return new MockLanguageModelV3({
+    doStream: async () => ({ stream: simulateReadableStream({ chunks: [...chunks, finish] }) }),
+  });
+}
 
 export const openaiAt = ({ url }) => new OpenAI({ baseURL: url, apiKey: "test", maxRetries: 0 });
 export const anthropicAt = ({ url }) => new Anthropic({ baseURL: url, apiKey: "test", maxRetries: 0 });
