@@ -1,4 +1,4 @@
-import { generateKeyPairSync, randomUUID } from "node:crypto";
+import { createPrivateKey, createPublicKey, generateKeyPairSync, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { createLocalJWKSet, jwtVerify, SignJWT } from "jose";
@@ -10,10 +10,13 @@ const DEFAULT_RESOURCE = "urn:test:agents";
 
 /** A signing key: `jwk` is what a provider holds, and `publicJwk` what it publishes. */
 export function createKey(alg = "RS256", modulusLength = 2048) {
-  const { privateKey, publicKey } =
-    alg === "ES256"
-      ? generateKeyPairSync("ec", { namedCurve: "P-256" })
-      : generateKeyPairSync("rsa", { modulusLength });
+  const pair = generateKeyPairSync(alg === "ES256" ? "ec" : "rsa", {
+    namedCurve: "P-256",
+    modulusLength,
+    privateKeyEncoding: { type: "pkcs8", format: "pem" },
+  });
+  const privateKey = createPrivateKey(pair.privateKey);
+  const publicKey = createPublicKey(privateKey);
   const about = { kid: randomUUID(), alg, use: "sig" };
   const [jwk, publicJwk] = [privateKey, publicKey].map((key) => ({ ...key.export({ format: "jwk" }), ...about }));
   const sign = (claims, header = {}) =>

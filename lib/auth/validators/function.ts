@@ -10,14 +10,18 @@ export function functionValidator(validate: ValidatorFunction): Validator {
       const identity = await validate(request);
       if (identity === false) return rejected("the function returned false");
       if (identity == null) return NO_CREDENTIAL;
-      const { id, issuer = "function", tenant, scopes, claims } = identity;
-      return identify({ id, issuer, tenant, scopes, claims: toJson(claims) });
+      const { id, issuer, tenant, scopes, claims } = identity;
+      return identify({ id, issuer: issuer ?? "function", tenant, scopes, claims: toJson(claims) });
     } catch (error) {
       const code = error instanceof AguiError ? error.code : undefined;
       if (code === "auth_unavailable" || code === "insufficient_scope")
         return { code, reason: `the function threw ${code}` };
-      // Its message may quote the credential.
-      return rejected("the function threw", error instanceof Error ? error.name : undefined);
+      return rejected("the function threw", error instanceof Error ? withoutMessage(error) : undefined);
     }
   };
+}
+
+/** What was thrown and where. The message may quote the credential. */
+function withoutMessage({ name, stack }: Error): string {
+  return [name, stack?.match(/^ +(at .*)$/m)?.[1]].join(" ");
 }
