@@ -1,5 +1,5 @@
 import type { EventEmitter } from "node:events";
-import type { TokenUsage, Tool as ToolDefinition } from "@ag-ui/core";
+import type { TokenUsage, ToolCall, Tool as ToolDefinition } from "@ag-ui/core";
 import type { ModelMessage, RunFacts, ToolResult } from "./agent.js";
 import type { Principal } from "./principal.js";
 import type { JsonSchema, OutputEvent } from "./protocol.js";
@@ -45,12 +45,16 @@ export interface LiveTurn {
   readonly facts: RunFacts;
   /** Aborts when the turn is cancelled or fails. */
   readonly signal: AbortSignal;
+  /** Calls `listener` when `signal` aborts, at less cost than reading `signal`. Returns a function that unsubscribes. */
+  onAbort(listener: (reason: unknown) => void): () => void;
   /** Whether the turn is over, for any reason. */
   readonly ended: boolean;
   /** The history as a model should see it. Each read updates, and returns, the same array. */
   readonly messages: readonly ModelMessage[];
   /** The shared state, deeply frozen. */
   readonly state: unknown;
+  /** What kind of value the state has under these keys, if any. It costs less than reading `state`. */
+  stateTypeAt(...keys: string[]): "object" | "other" | undefined;
   /** The current run's frontend tools, less any that a server tool's name hides. */
   readonly frontendTools: readonly ToolDefinition[];
   /** Whether the client is behind, so that a producer should `await drain()`. */
@@ -225,8 +229,8 @@ export interface BusEvents {
   "workflow.progress": Attributed & Record<string, unknown>;
   /** Sent as `CUSTOM`. */
   "code.exec.stdout": Attributed & Record<string, unknown>;
-  /** Any AG-UI event but a run's start or end. */
-  "agui.event": Attributed & { event: OutputEvent };
+  /** Any AG-UI event but a run's start or end. If it opens a tool call, the middleware sets `call` to the thread's. */
+  "agui.event": Attributed & { event: OutputEvent; call?: Readonly<ToolCall> };
 }
 
 /** An `EventEmitter` that knows the payloads of {@link BusEvents}, and takes any other name too. */

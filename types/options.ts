@@ -87,7 +87,8 @@ export interface Limits {
 
 /** A thread, by the key that a turn showed or as its owner names it. */
 export type ThreadReference =
-  { sessionId: string } | { threadId: string; principal?: Pick<Principal, "id"> & Partial<Principal> };
+  | { sessionId: string }
+  | { threadId: string; principal?: Required<Pick<Principal, "id" | "issuer">> & Partial<Principal> };
 
 /** An Express router, to mount with `app.use` in Express 4, Express 5 or Connect. */
 export interface AguiMiddleware {

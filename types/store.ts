@@ -39,3 +39,24 @@ export interface ThreadStore {
   /** Starts passing a holder's messages to `receive`. Resolves, once listening, to a function that stops. */
   listen(holder: string, receive: (message: string) => void): Promise<() => Promise<void>>;
 }
+
+/** The part of a client from the `redis` package that the store uses. */
+export interface RedisClient {
+  readonly isReady: boolean;
+  sendCommand(command: string[]): Promise<unknown>;
+  duplicate(): RedisClient;
+  connect(): Promise<unknown>;
+  subscribe(channel: string, listener: (message: string) => void): Promise<unknown>;
+  destroy(): void;
+  on(event: "error", listener: (error: unknown) => void): unknown;
+}
+
+/** Options of `createRedisStore`. */
+export interface RedisStoreOptions {
+  /** A client that the host connects and closes. Each router also opens one duplicate of it, to receive messages. */
+  client: RedisClient;
+  /** Starts every key and channel. Default: `"agui:"`. */
+  prefix?: string;
+  /** How long a thread is kept after it was last used. Keep it above `limits.questionMs`. Default: 30 days. */
+  ttlMs?: number;
+}

@@ -11,6 +11,7 @@ export class Channel {
   readonly bus: EventEmitter;
   readonly log: Log;
   readonly #listening: [string, (payload: never) => void][] = [];
+  readonly #own = new WeakSet<object>();
   readonly #failed = (err: unknown, event: string | symbol): void =>
     this.log.error({ err, event: String(event) }, "a bus listener failed");
 
@@ -21,6 +22,16 @@ export class Channel {
 
   emit<Name extends keyof BusEvents>(name: Name, payload: BusEvents[Name]): void {
     deliver(this.bus, name, [payload], this.#failed);
+  }
+
+  /** Emits an event that this party also listens for, marked so that it can tell its own. */
+  emitOwn<Name extends keyof BusEvents>(name: Name, payload: BusEvents[Name]): void {
+    this.#own.add(payload);
+    this.emit(name, payload);
+  }
+
+  isOwn(payload: object): boolean {
+    return this.#own.has(payload);
   }
 
   emitterFor(turnId: string): Emit {

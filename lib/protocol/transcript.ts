@@ -9,7 +9,7 @@ import {
 } from "@ag-ui/core";
 import type { AguiEvent, EventOf } from "../../types/protocol.js";
 import { freeze, isObject, toJson } from "./json.js";
-import { applyPatch } from "./patch.js";
+import { applyPatch, type OnCopy } from "./patch.js";
 import { quote, Violation } from "./violation.js";
 
 interface CallEntry {
@@ -35,8 +35,10 @@ export class Transcript {
   #messages: Message[];
   readonly #byId = new Map<string, Message>();
   readonly #calls = new Map<string, CallEntry>();
+  readonly #onCopy: OnCopy | undefined;
 
-  constructor(messages: Message[] = []) {
+  constructor(messages: Message[] = [], onCopy?: OnCopy) {
+    this.#onCopy = onCopy;
     this.#messages = messages;
     for (const message of messages) this.#index(message);
   }
@@ -51,6 +53,11 @@ export class Transcript {
 
   call(id: string): ToolCall | undefined {
     return this.#calls.get(id)?.call;
+  }
+
+  /** The assistant message that made a call. */
+  holderOf(callId: string): AssistantMessage | undefined {
+    return this.#calls.get(callId)?.holder;
   }
 
   resultOf(callId: string): ToolMessage | undefined {
@@ -186,7 +193,7 @@ export class Transcript {
   #patchActivity(event: EventOf<"ACTIVITY_DELTA">): void {
     const message = this.#activity(event.messageId);
     // Frozen, the content is copied where it is edited, so a patch that leaves no object behind can be refused.
-    const content = applyPatch(freeze(message.content), event.patch);
+    const content = applyPatch(freeze(message.content), event.patch, this.#onCopy);
     if (!isObject(content)) throw new Violation("an activity's content must stay an object");
     Object.assign(message, { activityType: event.activityType, content });
     annotate(message, event);

@@ -1,0 +1,71 @@
+import type { Agent, AgentFunction, Tool } from "../../types/agent.js";
+import type { InputEvent, ResumeEvent } from "../../types/bus.js";
+import type { Channel } from "../bus/channel.js";
+import { validatorFor } from "../options/host-schema.js";
+import { mistake } from "../options/settings.js";
+import { adapterListeners } from "../turns/summon.js";
+import { isSource, Pipe } from "./pipe.js";
+import { Scope } from "./scope.js";
+import { AgentTurn, callOn } from "./turn.js";
+
+function indexTools(tools: readonly Tool[]): Map<string, Tool> {
+  const byName = new Map<string, Tool>();
+  for (const [index, tool] of tools.entries()) {
+    if (byName.has(tool.name)) throw mistake(`options.agent.tools has two tools named ${JSON.stringify(tool.name)}`);
+    byName.set(tool.name, tool);
+    try {
+      validatorFor(tool.parameters);
+    } catch (error) {
+      throw mistake(`options.agent.tools[${index}].parameters is not a valid JSON Schema: ${(error as Error).message}`);
+    }
+  }
+  return byName;
+}
+
+async function runTurn(
+  scope: Scope,
+  loop: AgentFunction,
+  approvedCalls: ResumeEvent["approvedCalls"] = [],
+): Promise<void> {
+  const { channel, turnId } = scope;
+  channel.emit("agent.turn.start", { turnId });
+  try {
+    if (approvedCalls.length > 0) {
+      const settle = ({ id, name, arguments: args, requestedBy }: (typeof approvedCalls)[number]) =>
+        callOn(scope, { id, name, args }, { tool: undefined, parentCallId: undefined, approved: { requestedBy } });
+      await Promise.all(approvedCalls.map(settle));
+    }
+    const returned = await loop(new AgentTurn(scope));
+    const result = isSource(returned) ? await new Pipe(scope).read(returned, false) : returned;
+    channel.emit("agent.turn.end", { turnId, result });
+  } catch (error) {
+    channel.emit("agent.turn.end", { turnId, error: error ?? new Error("the agent threw nothing") });
+  }
+}
+
+/** Runs the host's loop for the turns whose ids start with `turnPrefix`. It is a bus client like any other. */
+export function attachAgent(agent: Agent, channel: Channel, turnPrefix: string): void {
+  const { run, resume, tools: list = [] } = typeof agent === "function" ? { run: agent } : agent;
+  const tools = indexTools(list);
+  const isOurs = (payload?: { turnId?: unknown }) =>
+    typeof payload?.turnId === "string" && payload.turnId.startsWith(turnPrefix);
+
+  for (const [name, loop] of [
+    ["io.input", run],
+    ["io.resume", resume],
+  ] as const) {
+    if (!loop) continue;
+    const listener = (input: InputEvent & Partial<ResumeEvent>) => {
+      if (!isOurs(input)) return;
+      const scope = new Scope(channel, input.live, tools, input.content, input.answers);
+      // Observers hear of the input before they hear of the loop's first output.
+      queueMicrotask(() => void runTurn(scope, loop.bind(agent), input.approvedCalls));
+    };
+    adapterListeners.add(listener);
+    channel.on(name, listener);
+  }
+  channel.on("tool.catalog.query", (query) => {
+    if (isOurs(query))
+      query.tools.push(...list.map(({ name, description, parameters }) => ({ name, description, parameters })));
+  });
+}

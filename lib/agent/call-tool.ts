@@ -1,0 +1,125 @@
+import { randomUUID } from "node:crypto";
+import type { ToolCallRequest, ToolContext, ToolImplementation, ToolResult, Turn } from "../../types/agent.js";
+import type { BusEvents, RequestEvent, ResponseEvent } from "../../types/bus.js";
+import type { Principal } from "../../types/principal.js";
+import { AguiError } from "../errors.js";
+import { validatorFor } from "../options/host-schema.js";
+import { toJson } from "../protocol/json.js";
+import { denial, parseArguments } from "../turns/results.js";
+import type { Scope } from "./scope.js";
+
+/** Puts a question or an approval to the user. Aborting `signal` retracts it. */
+export async function request(
+  scope: Scope,
+  fields: Omit<RequestEvent, "turnId" | "id">,
+  signal?: AbortSignal,
+): Promise<ResponseEvent> {
+  const { channel, turnId, live } = scope;
+  const id = randomUUID();
+  if (live.ended || signal?.aborted) return { turnId, id, status: "cancelled" };
+  const retract = () => channel.emit("hitl.cancel", { turnId, id });
+  const response = scope.reply("hitl.responded", id);
+  signal?.addEventListener("abort", retract);
+  channel.emit("hitl.requested", { ...fields, turnId, id });
+  return response.finally(() => signal?.removeEventListener("abort", retract));
+}
+
+export function contextFor(scope: Scope, turn: Turn, toolCallId: string): ToolContext {
+  const { live, channel, turnId } = scope;
+  return { turn, toolCallId, signal: live.signal, requestedBy: live.facts.principal, emit: channel.emitterFor(turnId) };
+}
+
+export interface CallOptions {
+  tool: ToolImplementation | undefined;
+  parentCallId: string | undefined;
+  /** The turn, scoped to a call. */
+  turnFor: (callId: string) => Turn;
+  /** For a call that the user approved before its first turn was lost. */
+  approved?: { requestedBy: Principal | undefined };
+}
+
+function problemWith(args: unknown, { parameters }: ToolImplementation): string | undefined {
+  if (typeof args === "string") return "they are not a JSON object";
+  return parameters && validatorFor(parameters)(args, "args");
+}
+
+async function execute(
+  scope: Scope,
+  id: string,
+  name: string,
+  args: unknown,
+  options: CallOptions,
+): Promise<ToolResult> {
+  const { tool, approved } = options;
+  if (!tool) return { error: `Unknown tool: ${name}` };
+  const problem = problemWith(args, tool);
+  if (problem) return { error: `Invalid arguments: ${problem}` };
+
+  const context = contextFor(scope, options.turnFor(id), id);
+  const { needsApproval } = tool;
+  if (approved) {
+    Object.assign(context, { requestedBy: approved.requestedBy, approvedBy: context.requestedBy });
+  } else if (typeof needsApproval === "function" ? await needsApproval(toJson(args), context.turn) : needsApproval) {
+    const response = await request(scope, {
+      kind: "approval",
+      prompt: `Allow ${name}?`,
+      toolCallId: id,
+      argsSchema: tool.parameters,
+    });
+    if (response.approved !== true) return denial(response.status, response.reason);
+    args = response.editedArgs ?? args;
+    context.approvedBy = response.principal;
+    const editProblem = problemWith(args, tool);
+    if (editProblem) return { error: `Invalid arguments: ${editProblem}` };
+  }
+  context.signal.throwIfAborted();
+  const output = await tool.execute(args, context);
+  // Found out here, so that the loop and the transcript are told the same.
+  toJson(output);
+  return tool.returnsResult ? (output as ToolResult) : { output };
+}
+
+/** Announces a call, has it run here or by the client, and reports its result. It rejects only if the turn is cancelled. */
+export async function callTool(scope: Scope, call: ToolCallRequest, options: CallOptions): Promise<ToolResult> {
+  const { channel, turnId, live } = scope;
+  const { name } = call;
+  if (typeof name !== "string") throw new TypeError("callTool: call.name must be a string");
+  if (live.ended) return { error: "The turn has ended." };
+  let args: unknown;
+  try {
+    // A copy, so that what runs is what the user was shown, whatever the loop does to its own meanwhile.
+    args = typeof call.args === "string" ? parseArguments(call.args) : (toJson(call.args) ?? {});
+  } catch {
+    return { error: "Invalid arguments: they are not JSON" };
+  }
+
+  const { tool, parentCallId } = options;
+  const invocation: BusEvents["tool.invoke"] = {
+    turnId,
+    id: typeof call.id === "string" ? call.id : `call-${randomUUID()}`,
+    name,
+    arguments: toJson(args),
+    parentCallId,
+    handled: true,
+    frontend: tool ? false : undefined,
+  };
+  channel.emit("tool.invoke", invocation);
+  const { id } = invocation;
+  if (invocation.frontend) {
+    const { output, error } = await scope.reply("tool.result", id);
+    return error ? { error } : { output };
+  }
+
+  let result: ToolResult;
+  try {
+    result = await execute(scope, id, name, args, options);
+  } catch (err) {
+    if (live.ended) live.signal.throwIfAborted();
+    if (!(err instanceof AguiError))
+      channel.log.error({ err, turnId, tool: name, runId: live.facts.runId }, "a tool failed");
+    result = { error: (err instanceof AguiError && err.message) || "The tool failed." };
+  }
+  result = await channel.screen({ turnId, id, name }, result);
+  channel.emit("tool.result", { turnId, id, ...result });
+  return result;
+}

@@ -1,0 +1,110 @@
+import type { Tool } from "../../types/agent.js";
+import type { BusEvents, LiveTurn, ResponseEvent } from "../../types/bus.js";
+import type { RecordedAnswer } from "../../types/waiting.js";
+import type { Channel } from "../bus/channel.js";
+
+type Reply = ResponseEvent | BusEvents["tool.result"];
+
+/** The loops that are waiting to hear from the middleware, by turn and id. */
+class Mailbox {
+  readonly #waiting = new Map<string, (reply: Reply) => void>();
+
+  constructor(channel: Channel) {
+    for (const name of ["hitl.responded", "tool.result"] as const) {
+      channel.on(name, (reply: Reply | undefined) => {
+        if (reply && this.#waiting.size > 0) this.#waiting.get(`${name} ${reply.turnId} ${reply.id}`)?.(reply);
+      });
+    }
+  }
+
+  /** Returns a function that stops waiting. */
+  expect(key: string, receive: (reply: Reply) => void): () => void {
+    this.#waiting.set(key, receive);
+    return () => this.#waiting.delete(key);
+  }
+}
+
+const mailboxes = new WeakMap<Channel, Mailbox>();
+
+export const ignore = (): void => undefined;
+
+/** What the `Turn` objects of one turn share: the loop's own, and one for each call. */
+export class Scope {
+  readonly channel: Channel;
+  readonly live: LiveTurn;
+  readonly turnId: string;
+  readonly tools: ReadonlyMap<string, Tool>;
+  readonly input: string;
+  readonly answers: readonly RecordedAnswer[];
+  /** Whether the loop has read `messages`, and so may be holding the array. */
+  watchesMessages = false;
+  /** How many steps of each name are open. */
+  steps?: Map<string, number>;
+  #pending?: Set<(reason: unknown) => void>;
+
+  constructor(
+    channel: Channel,
+    live: LiveTurn,
+    tools: Scope["tools"] = new Map(),
+    input = "",
+    answers: Scope["answers"] = [],
+  ) {
+    this.tools = tools;
+    this.input = input;
+    this.answers = answers;
+    this.channel = channel;
+    this.live = live;
+    this.turnId = live.turnId;
+  }
+
+  /** Settles as `work` does, or rejects as soon as the turn is cancelled. A loop need not await the result. */
+  track<T>(work: () => Promise<T>): Promise<T> {
+    const tracked = new Promise<T>((resolve, reject) => {
+      const pending = this.#watchSignal();
+      const done = () => {
+        pending.delete(reject);
+        if (pending.size === 0) this.refreshMessages();
+      };
+      pending.add(reject);
+      work().then(
+        (value) => (done(), resolve(value)),
+        (error: Error) => (done(), reject(error)),
+      );
+    });
+    tracked.catch(ignore);
+    return tracked;
+  }
+
+  refreshMessages(): void {
+    if (this.watchesMessages) void this.live.messages;
+  }
+
+  /** Resolves with the middleware's answer to a question, or the client's result for a call. */
+  reply(name: "hitl.responded", id: string): Promise<ResponseEvent>;
+  reply(name: "tool.result", id: string): Promise<BusEvents["tool.result"]>;
+  reply(name: string, id: string): Promise<Reply> {
+    let mailbox = mailboxes.get(this.channel);
+    if (!mailbox) mailboxes.set(this.channel, (mailbox = new Mailbox(this.channel)));
+    return new Promise((resolve, reject) => {
+      const pending = this.#watchSignal();
+      const abort = (reason: unknown) => (stop(), reject(reason));
+      const stop = mailbox.expect(`${name} ${this.turnId} ${id}`, (reply) => {
+        stop();
+        pending.delete(abort);
+        resolve(reply);
+      });
+      pending.add(abort);
+    });
+  }
+
+  /** Throws if the turn has been cancelled already. */
+  #watchSignal(): Set<(reason: unknown) => void> {
+    const { live } = this;
+    if (live.ended) live.signal.throwIfAborted();
+    if (!this.#pending) {
+      const pending = (this.#pending = new Set());
+      live.onAbort((reason) => pending.forEach((reject) => reject(reason)));
+    }
+    return this.#pending;
+  }
+}

@@ -1,0 +1,166 @@
+import type { TokenUsage } from "@ag-ui/core";
+import type { PipeSource, ToolCallRequest, ToolImplementation, ToolResult, Turn } from "../../types/agent.js";
+import type { OutputEvent } from "../../types/protocol.js";
+import type { Answer, Question } from "../../types/waiting.js";
+import { checkQuestion } from "../turns/question.js";
+import { type CallOptions, callTool, request } from "./call-tool.js";
+import { Pipe } from "./pipe.js";
+import { ignore, type Scope } from "./scope.js";
+import { State } from "./state.js";
+
+/** The `turn` that a loop or a tool is given. It reads the live turn, and does everything else by bus events. */
+export class AgentTurn implements Turn {
+  readonly #scope: Scope;
+  /** The call that this turn is scoped to. */
+  readonly #callId: string | undefined;
+
+  constructor(scope: Scope, callId?: string) {
+    this.#scope = scope;
+    this.#callId = callId;
+  }
+
+  get id() {
+    return this.#scope.turnId;
+  }
+  get threadId() {
+    return this.#scope.live.threadId;
+  }
+  get sessionId() {
+    return this.#scope.live.sessionId;
+  }
+  get signal() {
+    return this.#scope.live.signal;
+  }
+  get input() {
+    return this.#scope.input;
+  }
+  get answers() {
+    return this.#scope.answers;
+  }
+  get runId() {
+    return this.#scope.live.facts.runId;
+  }
+  get principal() {
+    return this.#scope.live.facts.principal;
+  }
+  get clientInstructions() {
+    return this.#scope.live.facts.clientInstructions;
+  }
+  get context() {
+    return this.#scope.live.facts.context;
+  }
+  get forwardedProps() {
+    return this.#scope.live.facts.forwardedProps;
+  }
+  get headers() {
+    return this.#scope.live.facts.headers;
+  }
+  get tags() {
+    return this.#scope.live.facts.tags;
+  }
+  get depth() {
+    return this.#scope.live.facts.depth;
+  }
+  get state() {
+    return new State(this.#scope);
+  }
+
+  get messages() {
+    this.#scope.watchesMessages = true;
+    return this.#scope.live.messages;
+  }
+
+  get tools() {
+    const own = [...this.#scope.tools.values()].map(({ name, description, parameters }) => ({
+      name,
+      description,
+      parameters,
+    }));
+    return [...own, ...this.#scope.live.frontendTools];
+  }
+
+  text(content: string): void {
+    this.#scope.channel.emit("llm.stream.chunk", { turnId: this.id, content });
+  }
+
+  reasoning(content: string): void {
+    this.#scope.channel.emit("thinking.step", { turnId: this.id, content });
+  }
+
+  endMessage(): void {
+    this.#scope.channel.emit("llm.stream.end", { turnId: this.id });
+    this.#scope.refreshMessages();
+  }
+
+  custom(name: string, value: unknown): void {
+    this.emit({ type: "CUSTOM", name, value: value ?? null });
+  }
+
+  usage(usage: TokenUsage): void {
+    this.#scope.channel.emit("llm.usage", { turnId: this.id, usage });
+  }
+
+  emit(event: OutputEvent): void {
+    this.#scope.channel.emit("agui.event", { turnId: this.id, event });
+  }
+
+  toolResult(id: string, result: ToolResult): void {
+    this.#scope.channel.emit("tool.result", { ...result, turnId: this.id, id });
+    this.#scope.refreshMessages();
+  }
+
+  /** The protocol allows one open step of a name, so steps that overlap under one name show as one. */
+  step<T>(stepName: string, work: () => T | PromiseLike<T>): Promise<T> {
+    const steps = (this.#scope.steps ??= new Map([["turn", 1]]));
+    const count = (change: number) => steps.set(stepName, (steps.get(stepName) ?? 0) + change).get(stepName);
+    if (count(1) === 1) this.emit({ type: "STEP_STARTED", stepName });
+    const result = new Promise<T>((resolve) => resolve(work())).finally(() => {
+      if (count(-1) === 0) this.emit({ type: "STEP_FINISHED", stepName });
+    });
+    result.catch(ignore);
+    return result;
+  }
+
+  pipe(source: PipeSource | PromiseLike<PipeSource>) {
+    // If the turn has been cancelled the source is never read, and its failure would go unhandled.
+    const ready = Promise.resolve(source);
+    ready.catch(ignore);
+    return this.#scope.track(async () => {
+      const pipe = new Pipe(this.#scope);
+      await pipe.read(await ready, true);
+      return pipe.result;
+    });
+  }
+
+  drain() {
+    return this.#scope.track(() => this.#scope.live.drain());
+  }
+
+  ask(options: Question & { signal?: AbortSignal }): Promise<Answer> {
+    return this.#scope.track(async () => {
+      const { signal, ...question } = options;
+      checkQuestion(question);
+      const { turnId, id, principal, ...answer } = await request(
+        this.#scope,
+        { ...question, toolCallId: this.#callId },
+        signal,
+      );
+      return answer;
+    });
+  }
+
+  callTool(call: ToolCallRequest, tool?: ToolImplementation) {
+    return callOn(this.#scope, call, { tool, parentCallId: this.#callId });
+  }
+}
+
+export function callOn(
+  scope: Scope,
+  call: ToolCallRequest,
+  options: Omit<CallOptions, "turnFor">,
+): Promise<ToolResult> {
+  const turnFor = (callId: string) => new AgentTurn(scope, callId);
+  return scope.track(async () =>
+    callTool(scope, call, { ...options, tool: options.tool ?? scope.tools.get(call.name), turnFor }),
+  );
+}

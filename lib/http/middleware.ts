@@ -1,0 +1,110 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import express from "express";
+import type { AguiMiddleware, AguiOptions } from "../../types/options.js";
+import type { Principal } from "../../types/principal.js";
+import { createAuthenticator } from "../auth/authenticator.js";
+import { Refusal } from "../errors.js";
+import { Log } from "../log.js";
+import { mistake, toSettings } from "../options/settings.js";
+import { DELEGATION_DEPTH_HEADER } from "../protocol/delegation.js";
+import { isObject } from "../protocol/json.js";
+import { Service } from "../service.js";
+import { readInput } from "../turns/read-input.js";
+import { identityOf, type RunRequest, sessionIdOf } from "../turns/request.js";
+import { capabilitiesOf } from "./capabilities.js";
+import { corsHandler, parseOrigins } from "./cors.js";
+import { forwardedHeaders } from "./forwarded-headers.js";
+import { hasBody, jsonReader, sendJson, sendRefusal } from "./json.js";
+import { ResponseSink } from "./response-sink.js";
+
+type Route = (
+  request: IncomingMessage,
+  response: ServerResponse,
+  principal: Principal | undefined,
+) => void | Promise<void>;
+
+/** The last segment of a path. Decoded here, as the router would hand a malformed one to the host's error handler. */
+function threadIdIn(url = ""): string {
+  try {
+    return decodeURIComponent(/([^/?]+)\/?(?:\?|$)/.exec(url)?.[1] ?? "");
+  } catch {
+    throw new Refusal("invalid_input", "threadId in the path is not valid percent-encoding");
+  }
+}
+
+/**
+ * Creates the router that serves an agent over AG-UI.
+ *
+ * @example
+ * app.use("/agui", createAguiMiddleware({
+ *   agent: async (turn) => turn.text(`You said: ${turn.input}`),
+ *   auth: { validators: [{ type: "jwks", issuer: "https://id.example.com/", audience: "agents" }] },
+ * }));
+ */
+export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
+  const settings = toSettings(options);
+  const { name, limits } = settings;
+  const log = new Log(settings.logger);
+  const trustedOrigins = parseOrigins(settings.cors);
+  const corsCredentials = settings.cors?.credentials ?? false;
+  if (corsCredentials && trustedOrigins === "*")
+    throw mistake('options.cors.credentials cannot be combined with the origin "*"');
+  const realm = settings.profile === "nexus" ? "nexus-agui" : "agui";
+  const authenticator = createAuthenticator(settings.auth, { realm, log, trustedOrigins, corsCredentials });
+  const capabilities = capabilitiesOf(settings);
+  const readJson = jsonReader(limits.bodyBytes);
+  const service = new Service(settings, log);
+
+  const streamRoute =
+    (kind: RunRequest["kind"], detachable: boolean): Route =>
+    async (request, response, principal) => {
+      const { input, bytes } = readInput(await readJson(request, response), kind, settings, log);
+      const sessionId = sessionIdOf(settings, principal, input.threadId);
+      const account = authenticator.shared ? undefined : identityOf(principal);
+      const headers = forwardedHeaders(request.headers, settings.headerPrefix);
+      const depth = Math.max(0, Math.trunc(Number(request.headers[DELEGATION_DEPTH_HEADER])) || 0);
+      const sink = new ResponseSink(response, limits.detachedMs);
+      await service.threads.handle(
+        { kind, sessionId, account, principal, input, bytes, headers, depth, detachable },
+        sink,
+      );
+    };
+
+  const stopRoute: Route = async (request, response, principal) => {
+    const sessionId = sessionIdOf(settings, principal, threadIdIn(request.url));
+    const body = hasBody(request) ? await readJson(request, response) : undefined;
+    const runId = isObject(body) && typeof body.runId === "string" ? body.runId : undefined;
+    sendJson(response, 200, { stopped: await service.threads.handle({ kind: "stop", sessionId, runId }) });
+  };
+
+  const info = {
+    version: "1.0.0",
+    agents: { [name]: { name, description: capabilities.identity?.description ?? "", capabilities } },
+  };
+
+  const router = express.Router();
+  const cors = settings.cors && corsHandler(trustedOrigins, corsCredentials);
+  function mount(method: "get" | "post", path: string | RegExp, route: Route): void {
+    async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
+      try {
+        await route(request, response, await authenticator.authenticate(request));
+      } catch (err) {
+        if (!(err instanceof Refusal)) log.error({ err }, "a request failed");
+        sendRefusal(response, err instanceof Refusal ? err : new Refusal("internal_error", "The server failed."));
+      }
+    }
+    if (cors) router.route(path).options(cors)[method](cors, handle);
+    else router[method](path, handle);
+  }
+  mount("post", "/", streamRoute("run", false));
+  mount("post", `/agent/${name}/run`, streamRoute("run", true));
+  mount("post", `/agent/${name}/connect`, streamRoute("connect", true));
+  mount("post", new RegExp(`^/agent/${name.replaceAll(".", "\\.")}/stop/[^/]+/?$`), stopRoute);
+  mount("get", "/capabilities", (_, response) => sendJson(response, 200, capabilities));
+  mount("get", "/info", (_, response) => sendJson(response, 200, info));
+
+  return Object.assign(router as unknown as AguiMiddleware, {
+    close: service.close.bind(service),
+    deleteThread: service.deleteThread.bind(service),
+  });
+}

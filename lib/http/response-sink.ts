@@ -1,0 +1,97 @@
+import { OutgoingMessage, type ServerResponse } from "node:http";
+import type { Writable } from "node:stream";
+import type { Sink } from "../streams/sink.js";
+
+const HEADERS = {
+  "Content-Type": "text/event-stream",
+  // `no-transform` keeps compression() from holding frames back, and `X-Accel-Buffering` does the same for nginx.
+  "Cache-Control": "no-cache, no-store, no-transform",
+  "X-Accel-Buffering": "no",
+};
+
+// eslint-disable-next-line @typescript-eslint/unbound-method -- compared, never called
+const nativeWrite = OutgoingMessage.prototype.write;
+
+/** An HTTP response as an event stream. */
+export class ResponseSink implements Sink {
+  onDrain?: () => void;
+  onClose?: () => void;
+  readonly #response: ServerResponse & { flush?: () => void };
+  readonly #lingerMs: number;
+  #started = false;
+  #blocked = false;
+
+  /** `lingerMs` is how long a finished response may go unread. */
+  constructor(response: ServerResponse, lingerMs: number) {
+    this.#response = response;
+    this.#lingerMs = lingerMs;
+    response.on("close", () => this.onClose?.());
+    response.on("error", () => this.abort());
+  }
+
+  /** A host's own middleware, such as a timeout, may have answered the request in our place. */
+  get closed(): boolean {
+    const response = this.#response;
+    return (
+      response.destroyed ||
+      response.writableEnded ||
+      response.req.socket.destroyed ||
+      (response.headersSent && !this.#started)
+    );
+  }
+
+  get buffered(): number {
+    return this.#response.writableLength;
+  }
+
+  write(text: string): boolean {
+    const response = this.#response;
+    if (this.closed) return (this.onClose?.(), true);
+    const { socket } = response;
+    // Node frames a chunk in four writes. One does the same, where nothing can tell: the head has gone, the body is
+    // chunked (so this is HTTP/1.1), and nobody has wrapped or corked the response.
+    if (
+      this.#started &&
+      socket &&
+      response.chunkedEncoding &&
+      response.write === nativeWrite &&
+      !response.writableCorked
+    ) {
+      return socket.write(`${Buffer.byteLength(text).toString(16)}\r\n${text}\r\n`) || this.#block(socket);
+    }
+    this.#start();
+    const flowing = response.write(text);
+    response.flush?.();
+    return flowing || this.#block(response);
+  }
+
+  end(text: string): void {
+    const response = this.#response;
+    if (this.closed) return;
+    this.#start();
+    response.end(text);
+    if (response.writableLength === 0) return;
+    const timer = setTimeout(() => this.abort(), this.#lingerMs).unref();
+    response.once("close", () => clearTimeout(timer));
+  }
+
+  abort(): void {
+    this.#response.destroy();
+  }
+
+  #start(): void {
+    if (this.#started) return;
+    this.#started = true;
+    this.#response.writeHead(200, HEADERS);
+  }
+
+  #block(target: Writable): false {
+    if (this.#blocked) return false;
+    this.#blocked = true;
+    target.once("drain", () => {
+      this.#blocked = false;
+      this.onDrain?.();
+    });
+    return false;
+  }
+}

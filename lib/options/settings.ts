@@ -1,0 +1,121 @@
+import { AgentCapabilitiesSchema } from "@ag-ui/core/schemas";
+import type { AguiOptions, Limits } from "../../types/options.js";
+import { conformer, formatPath } from "../protocol/conform.js";
+import { toJson } from "../protocol/json.js";
+import { Violation } from "../protocol/violation.js";
+import {
+  callable,
+  count,
+  duration,
+  flag,
+  listOf,
+  logger,
+  optionsChecker,
+  strictObject,
+  text,
+  withMethods,
+} from "./check.js";
+
+const MIB = 2 ** 20;
+const MINUTE_MS = 60_000;
+
+const DEFAULT_LIMITS: Limits = {
+  bodyBytes: 16 * MIB,
+  jsonDepth: 128,
+  messages: 20_000,
+  tools: 512,
+  turns: 20_000,
+  turnsPerPrincipal: 256,
+  bufferedBytes: 16 * MIB,
+  questionMs: 24 * 60 * MINUTE_MS,
+  frontendToolMs: 15 * MINUTE_MS,
+  detachedMs: 2 * MINUTE_MS,
+  runMs: Infinity,
+  memoryBytes: 512 * MIB,
+};
+
+const unlessCallable = (schema: object) => ({ if: callable, else: schema });
+const durationOrZero = { ...duration, minimum: 0 };
+
+const tool = strictObject(
+  {
+    name: text,
+    description: { type: "string" },
+    parameters: { type: "object" },
+    needsApproval: unlessCallable(flag),
+    returnsResult: flag,
+    execute: callable,
+  },
+  ["name", "description", "parameters", "execute"],
+);
+
+const limits = strictObject({
+  ...Object.fromEntries(Object.keys(DEFAULT_LIMITS).map((key) => [key, key.endsWith("Ms") ? duration : count])),
+  // Deeper than this, the runtime's own JSON.stringify can overflow the stack.
+  jsonDepth: { ...count, maximum: 1000 },
+});
+
+const check = optionsChecker(
+  "createAguiMiddleware",
+  strictObject(
+    {
+      // The authenticator checks what is inside.
+      auth: {},
+      agent: unlessCallable(strictObject({ run: callable, resume: callable, tools: listOf(tool) }, ["run"])),
+      bus: withMethods("emit", "prependListener", "rawListeners", "off"),
+      cors: strictObject({ origins: { if: { type: "array" }, then: listOf(text), else: text }, credentials: flag }, [
+        "origins",
+      ]),
+      name: { type: "string", pattern: "^[\\w.-]{1,64}$" },
+      emitState: flag,
+      profile: { enum: ["auto", "nexus"] },
+      store: withMethods("claim", "renew", "write", "send", "listen"),
+      limits,
+      threadScope: unlessCallable({ enum: ["principal", "tenant"] }),
+      // The closing hyphen keeps a short prefix from matching `authorization` or `cookie`.
+      headerPrefix: { type: "string", pattern: "^[A-Za-z0-9-]+-$" },
+      customEvents: listOf(text),
+      heartbeatMs: durationOrZero,
+      flushIntervalMs: durationOrZero,
+      capabilities: { type: "object" },
+      logger,
+    },
+    ["auth"],
+  ),
+);
+
+export const checkCloseOptions = optionsChecker("close", strictObject({ graceMs: durationOrZero }));
+
+const conformCapabilities = conformer(AgentCapabilitiesSchema);
+
+export type Settings = Omit<AguiOptions, "limits"> &
+  Required<Pick<AguiOptions, "name" | "headerPrefix" | "heartbeatMs" | "flushIntervalMs" | "emitState">> & {
+    limits: Limits;
+  };
+
+export function mistake(problem: string): TypeError {
+  return new TypeError(`createAguiMiddleware: ${problem}`);
+}
+
+/** Checks the options and fills in their defaults. */
+export function toSettings(options: AguiOptions): Settings {
+  check(options);
+  if (!options.agent && !options.bus) throw mistake("options.agent or options.bus is required");
+  try {
+    conformCapabilities(toJson(options.capabilities ?? {}), (path) => {
+      throw new Violation(`${formatPath(path)} is not a known key`);
+    });
+  } catch (error) {
+    throw mistake(`options.capabilities.${(error as Error).message}`);
+  }
+  const given = Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined);
+  return {
+    ...options,
+    name: options.name ?? "default",
+    emitState: options.emitState ?? false,
+    headerPrefix: options.headerPrefix?.toLowerCase() ?? (options.profile === "nexus" ? "x-nexus-" : "x-agui-"),
+    heartbeatMs: options.heartbeatMs ?? 15_000,
+    flushIntervalMs: options.flushIntervalMs ?? 0,
+    limits: { ...DEFAULT_LIMITS, ...Object.fromEntries(given) },
+  };
+}

@@ -1,0 +1,191 @@
+import { PROTOCOL_VERSION, type RunFinishedOutcome, type TokenUsage } from "@ag-ui/core";
+import type { AguiEvent, EventOf, RunInput } from "../../types/protocol.js";
+import type { Profile } from "../profiles/profile.js";
+import { type Sink, toFrame } from "./sink.js";
+
+export type Delta = EventOf<"TEXT_MESSAGE_CONTENT" | "REASONING_MESSAGE_CONTENT" | "TOOL_CALL_ARGS">;
+
+/** How a run ends, before a stream puts its own ids on it. */
+export type Terminal = { usage?: TokenUsage[] } & (
+  { outcome: RunFinishedOutcome; result?: unknown } | { code: string; message: string }
+);
+
+/** What the streams of one router share. */
+export interface Pacing {
+  readonly bufferedBytes: number;
+  /** Asks for a `flush()`. Only deltas may be held back for the flush interval. */
+  schedule(stream: Stream, urgent: boolean): void;
+  forget(stream: Stream): void;
+  readonly lost: (what: string) => void;
+}
+
+/** How much output gathers before a producer should let it be written. */
+export const BATCH_BYTES = 64 * 1024;
+
+export function isDelta(event: AguiEvent): event is Delta {
+  const { type } = event;
+  return type === "TEXT_MESSAGE_CONTENT" || type === "REASONING_MESSAGE_CONTENT" || type === "TOOL_CALL_ARGS";
+}
+
+const itemOf = (delta: Delta): string => (delta.type === "TOOL_CALL_ARGS" ? delta.toolCallId : delta.messageId);
+
+/** One client's view of one run. It gathers frames, merges adjacent deltas of one item, and writes them together. */
+export class Stream {
+  readonly runId: string;
+  /** Called when the stream is over, however that came about. */
+  onClose?: () => void;
+  onDrain?: () => void;
+  closed = false;
+  /** When the sink last took a write. */
+  wroteAt = Date.now();
+  /** Whether the reader has yet to catch up with that write. */
+  blocked = false;
+
+  readonly #threadId: string;
+  readonly #sink: Sink;
+  readonly #profile: Profile;
+  readonly #pacing: Pacing;
+  #scheduled: "no" | "soon" | "now" = "no";
+  #frames = "";
+  #largestFrame = 0;
+  /** The item that deltas are being merged for, the start of its frame, and the text so far. */
+  #merging?: Delta;
+  #prefix = "";
+  #merged = "";
+  #holdsState: boolean;
+  #unanswered?: Set<string>;
+
+  constructor(sink: Sink, input: RunInput, profile: Profile, pacing: Pacing) {
+    const { threadId, runId, parentRunId } = input;
+    this.runId = runId;
+    this.#threadId = threadId;
+    this.#sink = sink;
+    this.#profile = profile;
+    this.#pacing = pacing;
+    this.#holdsState = input.state !== undefined;
+    sink.onClose = () => this.#close();
+    sink.onDrain = () => {
+      this.blocked = false;
+      this.onDrain?.();
+    };
+    this.send({ type: "RUN_STARTED", threadId, runId, parentRunId, protocolVersion: PROTOCOL_VERSION });
+  }
+
+  get congested(): boolean {
+    return this.blocked || this.#frames.length + this.#merged.length > BATCH_BYTES;
+  }
+
+  send(event: AguiEvent): void {
+    if (this.closed) return;
+    if (
+      isDelta(event) &&
+      event.metadata === undefined &&
+      event.rawEvent === undefined &&
+      event.timestamp === undefined
+    ) {
+      this.#merge(event);
+      if (this.#scheduled === "no") this.#schedule(false);
+      return;
+    }
+    // The protocol reads an absent state as `{}`, but not every client starts from that.
+    if (event.type === "STATE_DELTA" && !this.#holdsState) this.send({ type: "STATE_SNAPSHOT", snapshot: {} });
+    this.#note(event);
+    this.#append([event]);
+    this.hurry();
+  }
+
+  /** Has what is gathered written in this turn of the event loop, whatever the flush interval. */
+  hurry(): void {
+    if (this.#scheduled !== "now") this.#schedule(true);
+  }
+
+  /** Sends the last events and the terminal ones, and ends the response. */
+  end(events: AguiEvent[], ...terminals: Terminal[]): void {
+    if (this.closed) return;
+    for (const event of events) this.#note(event);
+    this.#append([...events, ...terminals.map((terminal) => this.#stamp(terminal))]);
+    this.#sink.end(this.#take());
+    this.#close();
+  }
+
+  flush(): void {
+    this.#scheduled = "no";
+    const text = this.#take();
+    if (text === "" || this.closed) return;
+    // One snapshot may be larger than the limit without the reader being at fault.
+    if (this.blocked && this.#sink.buffered > this.#pacing.bufferedBytes + this.#largestFrame) return this.abort();
+    if (!this.blocked) this.wroteAt = Date.now();
+    if (!this.#sink.write(text)) this.blocked = true;
+  }
+
+  heartbeat(): void {
+    this.#frames += ":\n\n";
+    this.flush();
+  }
+
+  abort(): void {
+    this.#sink.abort();
+    this.#close();
+  }
+
+  #schedule(urgent: boolean): void {
+    this.#scheduled = urgent ? "now" : "soon";
+    this.#pacing.schedule(this, urgent);
+  }
+
+  #merge(event: Delta): void {
+    const merging = this.#merging;
+    if (
+      merging?.type !== event.type ||
+      itemOf(merging) !== itemOf(event) ||
+      merging.subagentRunId !== event.subagentRunId
+    ) {
+      this.#frameMerged();
+      this.#merging = { ...event, delta: "" };
+      this.#prefix = `data: ${JSON.stringify({ ...event, delta: undefined }).slice(0, -1)},"delta":`;
+    }
+    this.#merged += event.delta;
+  }
+
+  #frameMerged(): void {
+    if (this.#merged === "") return;
+    this.#frames += `${this.#prefix}${JSON.stringify(this.#merged)}}\n\n`;
+    this.#merged = "";
+  }
+
+  #append(events: AguiEvent[]): void {
+    this.#frameMerged();
+    for (const event of this.#profile.encode(events, this.#pacing.lost)) {
+      const frame = toFrame(event);
+      this.#largestFrame = Math.max(this.#largestFrame, frame.length);
+      this.#frames += frame;
+    }
+  }
+
+  #take(): string {
+    this.#frameMerged();
+    const text = this.#frames;
+    this.#frames = "";
+    return text;
+  }
+
+  #note(event: AguiEvent): void {
+    if (event.type === "TOOL_CALL_START") (this.#unanswered ??= new Set()).add(event.toolCallId);
+    else if (event.type === "TOOL_CALL_RESULT") this.#unanswered?.delete(event.toolCallId);
+    else if (event.type === "STATE_SNAPSHOT") this.#holdsState = true;
+  }
+
+  #stamp(terminal: Terminal): AguiEvent {
+    if ("code" in terminal) return { type: "RUN_ERROR", ...terminal };
+    const pending = terminal.outcome.type === "success" && this.#unanswered?.size ? [...this.#unanswered] : undefined;
+    const outcome = pending ? { type: "success" as const, pendingToolCallIds: pending } : terminal.outcome;
+    return { type: "RUN_FINISHED", threadId: this.#threadId, runId: this.runId, ...terminal, outcome };
+  }
+
+  #close(): void {
+    if (this.closed) return;
+    this.closed = true;
+    this.#pacing.forget(this);
+    this.onClose?.();
+  }
+}

@@ -1,0 +1,29 @@
+import { setMaxListeners } from "node:events";
+import { AguiError } from "../errors.js";
+
+/** A turn's cancellation. Its `AbortSignal` is made on first use, as one costs a good part of a short run. */
+export class Abort {
+  #controller?: AbortController;
+  #reason?: AguiError;
+  #listeners: ((reason: unknown) => void)[] = [];
+
+  get signal(): AbortSignal {
+    if (!this.#controller) {
+      this.#controller = new AbortController();
+      setMaxListeners(0, this.#controller.signal);
+      if (this.#reason) this.#controller.abort(this.#reason);
+    }
+    return this.#controller.signal;
+  }
+
+  subscribe(listener: (reason: unknown) => void): () => void {
+    this.#listeners = [...this.#listeners, listener];
+    return () => void (this.#listeners = this.#listeners.filter((other) => other !== listener));
+  }
+
+  fire(code: string, message: string): void {
+    this.#reason = Object.assign(new AguiError(code, message), { name: "AbortError" });
+    this.#controller?.abort(this.#reason);
+    for (const listener of this.#listeners) listener(this.#reason);
+  }
+}

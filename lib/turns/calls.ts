@@ -1,0 +1,97 @@
+import type { Principal } from "../../types/principal.js";
+import { ASK_USER } from "./results.js";
+
+/** A tool call of the current turn. */
+export interface Call {
+  /** The id on the wire, unique in the thread. */
+  id: string;
+  /** The id that the host used, which the thread may have had already. */
+  hostId: string;
+  name: string;
+  /** The call that this one is part of. */
+  parentId?: string;
+  /** Whether the client runs it. */
+  frontend: boolean;
+  /** Whether it has been invoked, and not only announced. */
+  started?: boolean;
+  done?: boolean;
+  /** Whether a client has been told that its run is over, with this call unanswered. */
+  delivered?: boolean;
+  /** Whether the user was asked about it. Its result is then the server's to give, whatever a client's history says. */
+  asked?: boolean;
+  /** `granted` is stored before the call runs: after a crash it means that the call may have. */
+  approval?: "pending" | "granted";
+  /** The arguments that it was invoked with, as JSON. */
+  args?: string;
+  requestedBy?: Principal;
+  /** What the model is told in place of the client's result, when there is none or a gate refused it. */
+  error?: string;
+}
+
+const NOT_RUN = "Not run: the call was not approved.";
+export const NOT_COMPLETED = "The call was not completed.";
+const OUTCOME_UNKNOWN =
+  "Outcome unknown: the call was cut off, and may or may not have taken effect. Check before repeating it.";
+
+/** What to tell the model of a call whose turn ended before it did. */
+export function verdictOn({ approval, name }: Call): string {
+  if (approval === "pending") return NOT_RUN;
+  return name === ASK_USER ? NOT_COMPLETED : OUTCOME_UNKNOWN;
+}
+
+/** The calls of one turn. A host may reuse an id, so each id stands for a queue of calls that are not done. */
+export class Calls {
+  readonly #all = new Map<string, Call>();
+  readonly #pending = new Set<Call>();
+  readonly #byHostId = new Map<string, Call[]>();
+
+  constructor(calls: readonly Call[] = []) {
+    for (const call of calls) this.add({ ...call, hostId: call.id });
+  }
+
+  get pending(): Call[] {
+    return [...this.#pending];
+  }
+
+  /** The calls that a later request may have to settle or defend. */
+  get memorable(): Call[] {
+    return [...this.#all.values()].filter((call) => !call.done || call.asked || call.error !== undefined);
+  }
+
+  add(call: Call): Call {
+    this.#all.set(call.id, call);
+    if (call.done) return call;
+    this.#pending.add(call);
+    for (const id of new Set([call.id, call.hostId])) this.#byHostId.set(id, [...this.named(id), call]);
+    return call;
+  }
+
+  get(id: string | undefined): Call | undefined {
+    return id === undefined ? undefined : this.#all.get(id);
+  }
+
+  /** The calls that the host could mean by an id, oldest first. */
+  named(hostId: string | undefined): readonly Call[] {
+    return (hostId === undefined ? undefined : this.#byHostId.get(hostId)) ?? [];
+  }
+
+  finish(call: Call): void {
+    call.done = true;
+    call.args = undefined;
+    this.#pending.delete(call);
+    for (const id of [call.id, call.hostId]) {
+      const others = this.named(id).filter((other) => other !== call);
+      if (others.length > 0) this.#byHostId.set(id, others);
+      else this.#byHostId.delete(id);
+    }
+  }
+
+  /** Whether every server call that has started is one of `blocked`, or an ancestor of one. */
+  areAllBlocked(blocked: (string | undefined)[]): boolean {
+    const waiting = new Set<Call>();
+    for (const id of blocked) {
+      for (let call = this.get(id); call && !waiting.has(call); call = this.get(call.parentId)) waiting.add(call);
+    }
+    return this.pending.every((call) => !call.started || call.frontend || waiting.has(call));
+  }
+}

@@ -1,0 +1,113 @@
+import type { Limits } from "../../types/options.js";
+import { Refusal } from "../errors.js";
+
+/** What one thread takes, and whether it can be given up. */
+export interface Usage {
+  account: string | undefined;
+  bytes: number;
+  turns: 0 | 1;
+  /** Idle threads go first, then turns parked on frontend tools. Anything else stays. */
+  tier?: "idle" | "frontend";
+}
+
+class Pool {
+  threads = 0;
+  bytes = 0;
+  turns = 0;
+  /** Oldest first. */
+  readonly idle = new Set<string>();
+  readonly frontend = new Set<string>();
+
+  count(key: string, { bytes, turns, tier }: Usage, sign: 1 | -1): void {
+    this.threads += sign;
+    this.bytes += sign * bytes;
+    this.turns += sign * turns;
+    if (tier && sign > 0) this[tier].add(key);
+    else if (tier) this[tier].delete(key);
+  }
+}
+
+const PRINCIPAL_SHARE = 1 / 8;
+/** Finding the oldest entry of a set that is emptied from the front is slow, so each search frees a little extra. */
+const SLACK = 0.98;
+
+/** The limits on turns and memory, for everyone and for each caller. */
+export class Capacity {
+  readonly #limits: Limits;
+  /** Must `record` the thread's smaller usage before it returns. */
+  readonly #evict: (key: string, forget: boolean) => void;
+  readonly #usage = new Map<string, Usage>();
+  readonly #everyone = new Pool();
+  readonly #accounts = new Map<string, Pool>();
+
+  constructor(limits: Limits, evict: (key: string, forget: boolean) => void) {
+    this.#limits = limits;
+    this.#evict = evict;
+  }
+
+  bytesOf(key: string): number {
+    return this.#usage.get(key)?.bytes ?? 0;
+  }
+
+  accountOf(key: string): string | undefined {
+    return this.#usage.get(key)?.account;
+  }
+
+  /** Replaces what a thread takes; with no usage, it takes nothing any more. */
+  record(key: string, usage?: Usage): void {
+    const before = this.#usage.get(key);
+    if (before) this.#count(key, before, -1);
+    if (usage) this.#count(key, usage, 1);
+    if (usage) this.#usage.set(key, usage);
+    else this.#usage.delete(key);
+    if (before?.account !== undefined && this.#accounts.get(before.account)?.threads === 0) {
+      this.#accounts.delete(before.account);
+    }
+  }
+
+  /** Makes room for this much more, or throws a 429 or a 503. */
+  admit(account: string | undefined, bytes: number, turns: 0 | 1): void {
+    const { memoryBytes, turnsPerPrincipal } = this.#limits;
+    if (account !== undefined) {
+      const pool = this.#accounts.get(account) ?? new Pool();
+      const short = this.#makeRoom(pool, bytes, memoryBytes * PRINCIPAL_SHARE, turns ? turnsPerPrincipal : Infinity);
+      const limit = short === "turns" ? "limits.turnsPerPrincipal" : "their share of limits.memoryBytes";
+      if (short) throw new Refusal("too_many_requests", `The caller's open conversations are at ${limit}.`);
+    }
+    const short = this.#makeRoom(this.#everyone, bytes, memoryBytes, turns ? this.#limits.turns : Infinity);
+    if (short) throw new Refusal("overloaded", `The server is at limits.${short}. Try again shortly.`);
+  }
+
+  /** Gives up what can be, after threads have grown. */
+  trim(account: string | undefined): void {
+    const pool = account === undefined ? undefined : this.#accounts.get(account);
+    if (pool) this.#makeRoom(pool, 0, this.#limits.memoryBytes * PRINCIPAL_SHARE, Infinity);
+    this.#makeRoom(this.#everyone, 0, this.#limits.memoryBytes, Infinity);
+  }
+
+  #makeRoom(pool: Pool, bytes: number, maxBytes: number, maxTurns: number): "turns" | "memoryBytes" | undefined {
+    if (bytes > maxBytes) return "memoryBytes";
+    this.#evictWhile(pool.frontend, false, () => pool.turns >= maxTurns);
+    if (pool.turns >= maxTurns) return "turns";
+    if (pool.bytes + bytes <= maxBytes) return undefined;
+    this.#evictWhile(pool.idle, true, () => pool.bytes + bytes > maxBytes * SLACK);
+    this.#evictWhile(pool.frontend, true, () => pool.bytes + bytes > maxBytes);
+    return pool.bytes + bytes > maxBytes ? "memoryBytes" : undefined;
+  }
+
+  #evictWhile(keys: Set<string>, forget: boolean, isFull: () => boolean): void {
+    if (!isFull()) return;
+    for (const key of keys) {
+      this.#evict(key, forget);
+      if (!isFull()) return;
+    }
+  }
+
+  #count(key: string, usage: Usage, sign: 1 | -1): void {
+    this.#everyone.count(key, usage, sign);
+    if (usage.account === undefined) return;
+    let pool = this.#accounts.get(usage.account);
+    if (!pool) this.#accounts.set(usage.account, (pool = new Pool()));
+    pool.count(key, usage, sign);
+  }
+}

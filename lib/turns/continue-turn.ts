@@ -1,0 +1,138 @@
+import type { ResumeEvent } from "../../types/bus.js";
+import { weigh } from "../protocol/json.js";
+import { storeUnavailable } from "../store/holder.js";
+import { verdictOn } from "./calls.js";
+import type { Exchange } from "./exchange.js";
+import { factsOf } from "./facts.js";
+import { type Additions, additionsIn } from "./history.js";
+import type { Reply } from "./interrupts.js";
+import { lastUserMessage } from "./model-view.js";
+import { ASK_USER, askUserResult, denial, parseArguments, toContent } from "./results.js";
+import { reopen, restate } from "./snapshots.js";
+import { announceScenes, passGate, syncState } from "./start-turn.js";
+import { seedState } from "./state.js";
+import { inputEventOf, summon } from "./summon.js";
+import { type Thread, TURN_BYTES } from "./thread.js";
+import { SHUTTING_DOWN, Turn } from "./turn.js";
+
+/** Stores the replies before they take effect, so that a crash can never leave an approved call free to run again. */
+async function storeReplies(thread: Thread, exchange: Exchange, replies: Reply[]): Promise<void> {
+  const { conversation } = thread;
+  conversation.answering = replies;
+  const stored = await thread.save();
+  conversation.answering = undefined;
+  if (stored && !exchange.over) return;
+  thread.saveSoon();
+  if (!stored && !thread.dropped) throw storeUnavailable();
+}
+
+/** A user message that rides on a continuation meets the same gate as one that starts a turn. */
+async function isVetoed(turn: Turn, exchange: Exchange, { messages }: Additions): Promise<boolean> {
+  const { runtime, conversation } = turn;
+  const asked = lastUserMessage(messages);
+  if (!asked || !runtime.channel.hasGate("before:io.input")) return false;
+  const history = [...conversation.messages, ...messages];
+  const gone = new Promise<void>((resolve) => (exchange.stream.onClose = resolve));
+  const veto = await passGate(
+    turn,
+    inputEventOf(turn, factsOf(exchange.request, history, runtime.log), history, asked),
+    gone,
+  );
+  if (veto) exchange.stream.end([], veto);
+  return exchange.over;
+}
+
+/** Settles every call that the lost turn left, but for those just approved, which the agent is to run. */
+function takeOver(turn: Turn, replies: Reply[]): ResumeEvent["approvedCalls"] {
+  const { conversation, writer } = turn;
+  const { calls, transcript, waits } = conversation;
+  const approved: ResumeEvent["approvedCalls"][number][] = [];
+  waits.open = [];
+  for (const call of calls.pending) {
+    const { id, name, requestedBy } = call;
+    const reply = replies.find(({ wait }) => wait.kind === "approval" && wait.toolCallId === id)?.response;
+    const answer = name === ASK_USER ? waits.answers.findLast(({ toolCallId }) => toolCallId === id) : undefined;
+    if (reply?.approved) {
+      call.started = false;
+      approved.push({ id, name, arguments: parseArguments(transcript.call(id)?.function.arguments), requestedBy });
+      continue;
+    }
+    calls.finish(call);
+    if (call.frontend || !(call.started || call.asked)) continue;
+    const result = reply
+      ? denial(reply.status, reply.reason)
+      : answer
+        ? askUserResult(answer)
+        : { error: verdictOn(call) };
+    writer.result(id, toContent(result), transcript.holderOf(id)?.subagentRunId);
+  }
+  return approved;
+}
+
+function proceed(turn: Turn, exchange: Exchange, additions: Additions, replies: Reply[]): void {
+  const { conversation, runtime, questions, writer, thread } = turn;
+  const { request, stream } = exchange;
+  const { input } = request;
+  const takesOver = !turn.begun;
+  // A client that missed output, or is repeating itself after a failure, holds an older state than the thread.
+  if (takesOver && replies.length === 0) conversation.unseen = true;
+  const { unseen } = conversation;
+
+  for (const message of additions.messages) conversation.transcript.add(message);
+  conversation.revision++;
+  const scenes = unseen ? [] : seedState(conversation, input.state, runtime.settings.emitState, runtime.log);
+  const settled = replies.filter((reply) => questions.record(reply));
+  turn.needsRepair ||= additions.overreached;
+
+  syncState(turn, stream, input.state);
+  const { open } = writer.ordering;
+  const catchUp =
+    unseen || takesOver ? restate(conversation, { held: input.messages, open, announce: !takesOver }) : reopen(open);
+  for (const event of catchUp) stream.send(event);
+  const facts = factsOf(request, conversation.messages, runtime.log);
+  turn.beginRun(request, facts, stream);
+  announceScenes(turn, scenes);
+
+  if (takesOver) {
+    const approvedCalls = takeOver(turn, settled);
+    const event = inputEventOf(turn, facts, conversation.messages, lastUserMessage(conversation.messages));
+    conversation.finished = false;
+    summon(
+      turn,
+      "io.resume",
+      Object.assign(event, { answers: structuredClone(conversation.waits.answers), approvedCalls }),
+    );
+  } else {
+    turn.toolCalls.collect(!runtime.oneWaitPerRun);
+    for (const reply of settled) questions.tell(reply, facts.principal);
+    turn.reconsider();
+  }
+  if (additions.messages.length > 0 || takesOver) thread.saveSoon();
+}
+
+/**
+ * Continues the thread's turn with a request's answers, or has a new turn take over if that one is gone. Resolves
+ * `false` when the thread changed meanwhile, and the request has to be looked at afresh.
+ */
+export async function continueTurn(thread: Thread, exchange: Exchange, replies: Reply[]): Promise<boolean> {
+  const { conversation, runtime, turn: existing } = thread;
+  const { request } = exchange;
+  const additions = additionsIn(conversation, request.input.messages);
+  const growth = weigh(additions.messages) + Math.max(0, request.bytes.rest - (existing?.requestBytes ?? 0));
+  // An answer is what frees a parked turn, so one of ordinary size is never refused.
+  if (!existing || growth > TURN_BYTES) thread.admit(request.account, growth, existing ? 0 : 1);
+
+  const turn = existing ?? new Turn(thread, conversation, request.input.threadId, factsOf(request, [], runtime.log));
+  try {
+    if (await isVetoed(turn, exchange, additions)) return true;
+    if (replies.length > 0) await storeReplies(thread, exchange, replies);
+    if (exchange.over) return true;
+    if (thread.dropped || thread.turn !== existing) return false;
+    thread.turn = turn;
+    proceed(turn, exchange, additions, replies);
+    if (runtime.closed) turn.fail(SHUTTING_DOWN);
+    return true;
+  } finally {
+    if (!turn.begun) runtime.turns.delete(turn.id);
+  }
+}

@@ -1,0 +1,86 @@
+import type { ResumeEntry } from "@ag-ui/core";
+import type { RunInput } from "../../types/protocol.js";
+import { quote } from "../protocol/violation.js";
+import type { Conversation } from "./conversation.js";
+import { hasNewUserMessage } from "./history.js";
+import { readReply, type Reply } from "./interrupts.js";
+import type { Wait } from "./waits.js";
+
+/** What a run's input means for its thread. */
+export type Decision =
+  /** A new turn, in place of any that the thread has. */
+  | { action: "start" }
+  /** The thread's turn goes on, or if it is gone another takes over from it. */
+  | { action: "continue"; replies: Reply[] }
+  /** The thread as it stands, with any open interrupts again. */
+  | { action: "restate" }
+  | { action: "invalid"; message: string }
+  /** An answer for a turn that nothing can resume. */
+  | { action: "lost" };
+
+const START: Decision = { action: "start" };
+const RESTATE: Decision = { action: "restate" };
+const CONTINUE: Decision = { action: "continue", replies: [] };
+
+interface Situation {
+  conversation: Conversation;
+  /** The phase of the thread's turn, if it has one. */
+  phase: string | undefined;
+  interrupts: Wait[];
+}
+
+const isCancelled = ({ status }: ResumeEntry) => status === "cancelled";
+
+function withInterrupts({ conversation, phase, interrupts }: Situation, { messages, resume = [] }: RunInput): Decision {
+  const raised = new Set(conversation.waits.raised);
+  const entries = new Map<string, ResumeEntry>();
+  for (const entry of resume) {
+    const problem = entries.has(entry.interruptId)
+      ? "twice"
+      : raised.has(entry.interruptId)
+        ? undefined
+        : "but there is no such interrupt";
+    if (problem) return { action: "invalid", message: `resume answers ${quote(entry.interruptId)} ${problem}.` };
+    entries.set(entry.interruptId, entry);
+  }
+
+  const delivered = new Set(conversation.waits.delivered);
+  const owed = interrupts.filter(({ id }) => delivered.has(id));
+  const omitted = owed.filter(({ id }) => !entries.has(id));
+  const movesOn = omitted.length === 0 && resume.every(isCancelled) && (resume.length > 0 || phase === "running");
+  if (movesOn && hasNewUserMessage(conversation, messages)) return START;
+  if (omitted.length === owed.length) return phase === "running" ? CONTINUE : RESTATE;
+  if (omitted[0])
+    return { action: "invalid", message: `resume leaves out the open interrupt ${quote(omitted[0].id)}.` };
+
+  const replies = owed.flatMap((wait) => readReply(wait, entries.get(wait.id) as ResumeEntry) ?? []);
+  return replies.length < owed.length ? RESTATE : { action: "continue", replies };
+}
+
+/** A history that has lost the calls which the turn is parked on was cut short by the user, to regenerate. */
+function regenerates({ conversation, phase }: Situation, { messages }: RunInput): boolean {
+  const owed = new Set(conversation.calls.pending.flatMap((call) => (call.frontend && call.delivered ? call.id : [])));
+  if (phase !== "parked" || owed.size === 0 || messages.length === 0) return false;
+  return !messages.some((message) =>
+    message.role === "tool"
+      ? owed.has(message.toolCallId)
+      : message.role === "assistant" && message.toolCalls?.some(({ id }) => owed.has(id)),
+  );
+}
+
+/** The resume table. It changes nothing, so an input that is turned down leaves the thread as it was. */
+export function decide(situation: Situation, input: RunInput): Decision {
+  if (situation.interrupts.length > 0) return withInterrupts(situation, input);
+  const { conversation, phase } = situation;
+  const { messages, resume = [] } = input;
+  if (!phase && resume.length === 0) return START;
+
+  const raised = new Set(conversation.waits.raised);
+  const repeats = resume.some(({ interruptId }) => raised.has(interruptId));
+  if (!repeats && !resume.every(isCancelled)) return { action: "lost" };
+  const isNew = hasNewUserMessage(conversation, messages);
+  if (phase) return isNew || (!repeats && regenerates(situation, input)) ? START : CONTINUE;
+  if (!repeats) return START;
+  if (conversation.finished) return isNew ? START : RESTATE;
+  return isNew && resume.every(isCancelled) ? START : CONTINUE;
+}

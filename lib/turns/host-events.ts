@@ -1,0 +1,158 @@
+import type { AguiEvent, EventOf } from "../../types/protocol.js";
+import { Chunks } from "../protocol/chunks.js";
+import { formatPath } from "../protocol/conform.js";
+import { isObject, toJson } from "../protocol/json.js";
+import { conformEvent } from "../protocol/shapes.js";
+import { quote, Violation } from "../protocol/violation.js";
+import { isDelta } from "../streams/stream.js";
+import type { Call } from "./calls.js";
+import { isPortable } from "./state.js";
+import type { Turn } from "./turn.js";
+import type { Owner } from "./writer.js";
+
+/** Most events are flat, and need no trip through JSON to be made safe. */
+function copyOf(event: unknown): unknown {
+  return isObject(event) && Object.values(event).every((value) => typeof value === "string")
+    ? { ...event }
+    : toJson(event);
+}
+
+/** Takes the AG-UI events that a host writes itself: checks them, and keeps their ids clear of the history's. */
+export class HostEvents {
+  readonly #turn: Turn;
+  readonly #chunks = new Chunks((event) => this.#write(event));
+  /** The id on the wire of each message that the host has named in this turn. */
+  readonly #messageIds = new Map<string, string>();
+  readonly #spanIds = new Map<string, string>();
+  #opened?: Call;
+
+  constructor(turn: Turn) {
+    this.#turn = turn;
+  }
+
+  /** Returns the call that the event opened, if it did. Throws when the event is malformed or out of order. */
+  accept(given: unknown, owner: Owner): Call | undefined {
+    const event = copyOf(given);
+    const { log } = this.#turn.runtime;
+    const removed = (path: Parameters<typeof formatPath>[0]) =>
+      log.warnOnce(
+        { path: formatPath(path) },
+        "the agent emitted a field that AG-UI 1.0 does not define; it was dropped",
+      );
+    if (!conformEvent(event, removed)) throw new Violation("it is not an AG-UI 1.0 event");
+    if (event.type.startsWith("RUN_")) throw new Violation(`only the middleware sends ${event.type}`);
+    if (owner !== undefined && event.type !== "MESSAGES_SNAPSHOT") event.subagentRunId ??= owner;
+    this.#opened = undefined;
+    this.#chunks.accept(event);
+    return this.#opened;
+  }
+
+  endChunks(owner: Owner): void {
+    this.#chunks.close(owner);
+  }
+
+  #write(event: AguiEvent): void {
+    const { writer, toolCalls, conversation } = this.#turn;
+    if (isDelta(event) && event.delta === "" && !event.metadata) return;
+    switch (event.type) {
+      case "TEXT_MESSAGE_START":
+      case "REASONING_MESSAGE_START": {
+        const messageId = this.#claimMessageId(event.messageId, event.role ?? "assistant", event.subagentRunId);
+        return void writer.startMessage({ ...event, role: event.role ?? "assistant", messageId } as typeof event);
+      }
+      case "TEXT_MESSAGE_CONTENT":
+      case "TEXT_MESSAGE_END":
+      case "REASONING_MESSAGE_CONTENT":
+      case "REASONING_MESSAGE_END":
+        event.messageId = this.#messageIds.get(event.messageId) ?? event.messageId;
+        return writer.commit(event);
+      case "REASONING_START":
+        if (!writer.ordering.isOpen("reasoning span", this.#spanIds.get(event.messageId) ?? "")) {
+          // A span may share its message's id, and then shares its fate if the history has that id.
+          this.#spanIds.set(event.messageId, this.#claimMessageId(event.messageId, "reasoning", event.subagentRunId));
+          writer.endMessage(event.subagentRunId);
+        }
+        return writer.commit({ ...event, messageId: this.#spanIds.get(event.messageId) ?? event.messageId });
+      case "REASONING_END":
+        return writer.commit({ ...event, messageId: this.#spanIds.get(event.messageId) ?? event.messageId });
+      case "REASONING_ENCRYPTED_VALUE": {
+        const id = event.subtype === "message" ? this.#messageIds.get(event.entityId) : this.#callId(event.entityId);
+        return writer.commit({ ...event, entityId: id ?? event.entityId, subagentRunId: undefined });
+      }
+      case "TOOL_CALL_START":
+        return this.#startCall(event);
+      case "TOOL_CALL_ARGS":
+      case "TOOL_CALL_END":
+        event.toolCallId = this.#callId(event.toolCallId);
+        writer.commit(event);
+        return event.type === "TOOL_CALL_END" ? this.#turn.reconsider() : undefined;
+      case "TOOL_CALL_RESULT":
+        return toolCalls.finish(event.toolCallId, event);
+      case "STATE_SNAPSHOT":
+      case "STATE_DELTA":
+        return writer.changeState(event);
+      case "ACTIVITY_SNAPSHOT":
+      case "ACTIVITY_DELTA":
+        return this.#writeActivity(event);
+      case "MESSAGES_SNAPSHOT":
+        writer.endMessages();
+        if (writer.ordering.open.some(({ type }) => type.endsWith("MESSAGE_START") || type === "TOOL_CALL_START")) {
+          throw new Violation("MESSAGES_SNAPSHOT cannot replace a message or a call that is still being streamed");
+        }
+        this.#messageIds.clear();
+        return writer.commit(event);
+      case "SUBAGENT_STARTED":
+        // A parent that has finished may have done so in an earlier run, which this one cannot name.
+        if (!writer.ordering.isOpen("subagent", event.parentSubagentRunId ?? "")) delete event.parentSubagentRunId;
+        event.parentToolCallId = conversation.calls.named(event.parentToolCallId)[0]?.id ?? event.parentToolCallId;
+        return writer.commit(event);
+      case "SUBAGENT_FINISHED":
+      case "SUBAGENT_ERROR":
+        writer.endSubagent(event);
+        return this.#turn.reconsider();
+      default:
+        return writer.commit(event);
+    }
+  }
+
+  #callId(hostId: string): string {
+    return this.#turn.conversation.calls.named(hostId).at(-1)?.id ?? hostId;
+  }
+
+  /** The host may reopen a message of this turn. Any other id that the thread has is replaced by a fresh one. */
+  #claimMessageId(hostId: string, role: string, owner: Owner): string {
+    const { conversation, writer } = this.#turn;
+    const claimed = this.#messageIds.get(hostId);
+    const held = conversation.transcript.message(claimed ?? hostId);
+    const isFree = held ? claimed !== undefined && held.role === role && held.subagentRunId === owner : hostId !== "";
+    const id = isFree ? (claimed ?? hostId) : writer.mint("msg");
+    this.#messageIds.set(hostId, id);
+    return id;
+  }
+
+  #startCall(start: EventOf<"TOOL_CALL_START">): void {
+    const { conversation, writer, toolCalls } = this.#turn;
+    if (writer.ordering.isOpen("tool call", this.#callId(start.toolCallId))) {
+      throw new Violation(`tool call ${quote(start.toolCallId)} is already open`);
+    }
+    if (start.parentMessageId !== undefined) {
+      const parent = conversation.transcript.message(this.#messageIds.get(start.parentMessageId) ?? "");
+      start.subagentRunId ??= parent?.subagentRunId;
+      start.parentMessageId = this.#claimMessageId(start.parentMessageId, "assistant", start.subagentRunId);
+    }
+    const frontend = start.subagentRunId === undefined && toolCalls.isFrontend(start.toolCallName);
+    this.#opened = writer.startCall(start, { frontend, parentId: writer.spawnerOf(start.subagentRunId) });
+  }
+
+  #writeActivity(event: EventOf<"ACTIVITY_SNAPSHOT" | "ACTIVITY_DELTA">): void {
+    const { conversation, writer } = this.#turn;
+    const { messageId, activityType } = event;
+    const held = conversation.transcript.message(messageId);
+    if (held && held.role !== "activity") throw new Violation(`message ${quote(messageId)} is not an activity`);
+    if (event.type === "ACTIVITY_SNAPSHOT") return writer.commit(event);
+    const { subagentRunId } = held ?? {};
+    if (!held || isPortable(event.patch)) return writer.commit({ ...event, subagentRunId: undefined });
+    conversation.transcript.apply(event);
+    writer.commit({ type: "ACTIVITY_SNAPSHOT", messageId, activityType, content: held.content, subagentRunId });
+  }
+}

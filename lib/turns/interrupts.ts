@@ -1,0 +1,125 @@
+import type { Interrupt, ResumeEntry, ToolCall } from "@ag-ui/core";
+import type { ToolResult } from "../../types/agent.js";
+import type { ResponseEvent } from "../../types/bus.js";
+import type { JsonSchema } from "../../types/protocol.js";
+import type { Question } from "../../types/waiting.js";
+import { validatorFor } from "../options/host-schema.js";
+import { isObject, type JsonObject } from "../protocol/json.js";
+import { modeOf } from "./question.js";
+import type { Wait } from "./waits.js";
+
+/** How a wait ended. A frontend call that was raised as an interrupt has a `result`. */
+export interface Reply {
+  wait: Wait;
+  response: Omit<ResponseEvent, "turnId" | "id">;
+  result?: ToolResult;
+}
+
+const string = { type: "string" };
+
+const APPROVAL_SCHEMA = {
+  type: "object",
+  properties: { approved: { type: "boolean" }, editedArgs: { type: "object" }, reason: string },
+  required: ["approved"],
+};
+
+const ANSWER_SCHEMA = { type: "object", properties: { choiceId: string, freeText: string } };
+
+function answerSchemaOf(question: Question): JsonSchema {
+  const mode = modeOf(question);
+  const properties = {
+    choiceId: question.choices?.length ? { ...string, enum: question.choices.map(({ id }) => id) } : undefined,
+    freeText: mode === "choices" ? undefined : string,
+    editedPayload: {},
+  };
+  const required = mode === "choices" && question.defaultChoiceId === undefined ? ["choiceId"] : undefined;
+  return { type: "object", properties, required };
+}
+
+export function toInterrupt(wait: Wait, call: ToolCall | undefined): Interrupt {
+  const { id, kind, question, toolCallId, subagentRunId } = wait;
+  const common = {
+    id,
+    message: question.prompt,
+    toolCallId,
+    subagentRunId,
+    expiresAt: new Date(wait.expiresAt).toISOString(),
+  };
+  if (kind === "tool") return { ...common, reason: "tool_result", metadata: call?.function };
+  if (kind === "approval") return { ...common, reason: "tool_call", responseSchema: APPROVAL_SCHEMA };
+  if (question.relay) return { ...common, toolCallId: undefined, ...question.relay };
+  const { choices, defaultChoiceId, responseSchema = answerSchemaOf(question) } = question;
+  return {
+    ...common,
+    reason: "input_required",
+    responseSchema,
+    metadata: { mode: modeOf(question), choices, defaultChoiceId },
+  };
+}
+
+/** Some SDKs write `null` for what they leave unset. */
+function withoutNulls(payload: unknown): unknown {
+  return isObject(payload)
+    ? Object.fromEntries(Object.entries(payload).filter(([, value]) => value !== null))
+    : payload;
+}
+
+const fits = (schema: JsonSchema, value: unknown): value is JsonObject =>
+  validatorFor(schema)(value, "payload") === undefined;
+
+function readApproval({ argsSchema }: Wait, payload: unknown): Reply["response"] | undefined {
+  const fields = withoutNulls(payload);
+  if (!fits(APPROVAL_SCHEMA, fields)) return undefined;
+  const { approved, editedArgs, reason } = fields as Pick<ResponseEvent, "approved" | "editedArgs" | "reason">;
+  if (approved && editedArgs !== undefined && argsSchema && !fits(argsSchema, editedArgs)) return undefined;
+  return {
+    status: "resolved",
+    approved,
+    ...(approved && editedArgs !== undefined && { editedArgs }),
+    ...(reason && { reason }),
+  };
+}
+
+function readAnswer(question: Question, payload: unknown): Reply["response"] | undefined {
+  const response: Reply["response"] = payload === undefined ? { status: "resolved" } : { status: "resolved", payload };
+  if (question.relay) return response;
+  if (question.responseSchema)
+    return fits(question.responseSchema, payload ?? {}) ? { ...response, payload: payload ?? {} } : undefined;
+
+  const fields = withoutNulls(payload ?? {});
+  if (!fits(ANSWER_SCHEMA, fields)) return undefined;
+  const mode = modeOf(question);
+  const freeText = mode === "choices" ? undefined : (fields.freeText as string | undefined);
+  const choiceId = (fields.choiceId as string | undefined) || (freeText ? undefined : question.defaultChoiceId);
+  const isOffered = choiceId === undefined ? mode !== "choices" : question.choices?.some(({ id }) => id === choiceId);
+  if (!isOffered) return undefined;
+  const { editedPayload } = fields;
+  return {
+    ...response,
+    ...(choiceId && { choiceId }),
+    ...(freeText && { freeText }),
+    ...(editedPayload !== undefined && { editedPayload }),
+  };
+}
+
+function readToolResult({ status, payload }: ResumeEntry): ToolResult {
+  if (status === "cancelled") return { error: "The client cancelled the call." };
+  const { output, error } = isObject(payload) ? payload : { output: payload as unknown, error: undefined };
+  return error ? { error: typeof error === "string" ? error : JSON.stringify(error) } : { output: output ?? "" };
+}
+
+/** Reads a `resume` entry, or returns `undefined` for an answer that does not fit what was asked. */
+export function readReply(wait: Wait, entry: ResumeEntry): Reply | undefined {
+  if (wait.kind === "tool") return { wait, response: { status: entry.status }, result: readToolResult(entry) };
+  if (entry.status === "cancelled") return unanswered(wait, "cancelled");
+  const response =
+    wait.kind === "approval" ? readApproval(wait, entry.payload) : readAnswer(wait.question, entry.payload);
+  return response && { wait, response };
+}
+
+/** The reply to a wait that nobody answered. */
+export function unanswered(wait: Wait, status: "cancelled" | "expired"): Reply {
+  if (wait.kind === "approval") return { wait, response: { status, approved: false } };
+  const choiceId = status === "expired" ? wait.question.defaultChoiceId : undefined;
+  return { wait, response: { status, ...(choiceId && { choiceId }) } };
+}

@@ -1,0 +1,79 @@
+import type { ModelMessage } from "../../types/agent.js";
+import type { LiveTurn } from "../../types/bus.js";
+import { freeze, isObject } from "../protocol/json.js";
+import { toModelView } from "./model-view.js";
+import { memberOf } from "./state.js";
+import type { Turn } from "./turn.js";
+
+/** What the far side of the bus may read of a turn. Everything that changes one is an event. */
+export class Live implements LiveTurn {
+  readonly #turn: Turn;
+  readonly #messages: ModelMessage[] = [];
+  #revision = -1;
+
+  constructor(turn: Turn) {
+    this.#turn = turn;
+  }
+
+  get turnId() {
+    return this.#turn.id;
+  }
+
+  get threadId() {
+    return this.#turn.threadId;
+  }
+
+  get sessionId() {
+    return this.#turn.thread.sessionId;
+  }
+
+  get facts() {
+    return this.#turn.facts;
+  }
+
+  get signal() {
+    return this.#turn.abort.signal;
+  }
+
+  onAbort(listener: (reason: unknown) => void) {
+    return this.#turn.abort.subscribe(listener);
+  }
+
+  get ended() {
+    return this.#turn.phase === "ended";
+  }
+
+  get messages() {
+    const { messages, calls, revision } = this.#turn.conversation;
+    if (this.#revision !== revision) {
+      this.#revision = revision;
+      this.#messages.length = 0;
+      for (const message of toModelView(messages, (id) => calls.get(id)?.error)) this.#messages.push(message);
+    }
+    return this.#messages;
+  }
+
+  get state() {
+    const { state } = this.#turn.conversation;
+    return freeze(state === undefined ? {} : state);
+  }
+
+  stateTypeAt(...keys: string[]) {
+    const { state = {} } = this.#turn.conversation;
+    const value = keys.reduce(memberOf, state);
+    return value === undefined ? undefined : isObject(value) ? "object" : "other";
+  }
+
+  get frontendTools() {
+    return this.#turn.toolCalls.frontendTools;
+  }
+
+  get congested() {
+    return this.#turn.audience.congested;
+  }
+
+  drain() {
+    this.#turn.thread.reweigh();
+    return this.#turn.audience.drain();
+  }
+}

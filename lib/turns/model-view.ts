@@ -1,0 +1,55 @@
+import { contentToText, type Message, type ToolMessage } from "@ag-ui/core";
+import type { ModelMessage } from "../../types/agent.js";
+import { NOT_COMPLETED } from "./calls.js";
+
+function isForModel(message: Message): message is ModelMessage {
+  const { role, subagentRunId } = message;
+  return subagentRunId === undefined && role !== "system" && role !== "developer" && role !== "activity";
+}
+
+/** The index of the user message that ends the history, or -1. */
+export function trailingUserIndex(messages: readonly Message[]): number {
+  const index = messages.findLastIndex(isForModel);
+  return messages[index]?.role === "user" ? index : -1;
+}
+
+export function lastUserMessage(messages: readonly Message[]) {
+  return messages.findLast(
+    (message): message is Message & { role: "user" } => message.role === "user" && isForModel(message),
+  );
+}
+
+function failure(toolCallId: string, error: string): ToolMessage {
+  return { id: `${toolCallId}-result`, role: "tool", toolCallId, content: error, error };
+}
+
+/**
+ * The history as a model's API accepts it: each call is followed by exactly one result. The messages are copies, so
+ * that a loop which edits them cannot put its prompt into the client's transcript.
+ */
+export function toModelView(
+  messages: readonly Message[],
+  errorOf: (callId: string) => string | undefined,
+): ModelMessage[] {
+  const view: ModelMessage[] = [];
+  const unanswered = new Map<string, number[]>();
+  for (const message of messages) {
+    if (!isForModel(message)) continue;
+    if (message.role === "tool") {
+      const slot = unanswered.get(message.toolCallId)?.shift();
+      if (slot === undefined) continue;
+      view[slot] =
+        message.metadata?.isError === true ? { error: contentToText(message.content), ...message } : { ...message };
+      continue;
+    }
+    view.push({ ...message });
+    if (message.role !== "assistant" || !message.toolCalls) continue;
+    for (const { id } of message.toolCalls) unanswered.set(id, []);
+    for (const { id } of message.toolCalls) {
+      const error = errorOf(id);
+      if (error === undefined) unanswered.get(id)?.push(view.length);
+      view.push(failure(id, error ?? NOT_COMPLETED));
+    }
+  }
+  return view;
+}

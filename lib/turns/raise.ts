@@ -1,0 +1,43 @@
+import type { TokenUsage } from "@ag-ui/core";
+import type { AguiEvent } from "../../types/protocol.js";
+import type { Stream, Terminal } from "../streams/stream.js";
+import { toInterrupt } from "./interrupts.js";
+import type { Thread } from "./thread.js";
+
+const NOT_STORED = {
+  code: "store_unavailable",
+  message: "The request for your answer could not be stored. Try again shortly.",
+};
+
+/**
+ * Ends runs on what the thread is waiting for, if anything. An interrupt is stored before it is sent, so one that a
+ * user sees can be answered on any replica. `lead` gives the events that go just before the terminal one.
+ */
+export async function raise(
+  thread: Thread,
+  streams: Stream[],
+  lead: (interrupted: boolean) => AguiEvent[],
+  usage?: TokenUsage[],
+): Promise<Terminal> {
+  const { waits, calls, transcript } = thread.conversation;
+  const raised = waits.interrupts(thread.runtime.oneWaitPerRun);
+  const events = lead(raised.length > 0);
+  const undo = { delivered: waits.delivered, calls: calls.pending.filter((call) => !call.delivered) };
+  if (streams.length > 0 && waits.open.length > 0) {
+    for (const call of undo.calls) call.delivered = true;
+    if (waits.deliver(raised) || undo.calls.length > 0) thread.dirty = true;
+  }
+
+  const interrupts = raised.map((wait) => toInterrupt(wait, transcript.call(wait.toolCallId ?? "")));
+  let terminal: Terminal = {
+    outcome: interrupts.length > 0 ? { type: "interrupt", interrupts } : { type: "success" },
+    usage,
+  };
+  if (thread.dirty && !(await thread.save()) && interrupts.length > 0) {
+    waits.delivered = undo.delivered;
+    for (const call of undo.calls) call.delivered = false;
+    terminal = { ...NOT_STORED, usage };
+  }
+  for (const stream of streams) stream.end("code" in terminal ? [] : events, terminal);
+  return terminal;
+}

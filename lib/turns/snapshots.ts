@@ -1,0 +1,100 @@
+import type { Message } from "@ag-ui/core";
+import type { AguiEvent } from "../../types/protocol.js";
+import { closerOf, type Opener } from "../protocol/ordering.js";
+import type { Conversation } from "./conversation.js";
+import { isEmptyState } from "./state.js";
+
+export function stateSnapshot({ state }: Conversation, always: boolean): AguiEvent[] {
+  return always || !isEmptyState(state) ? [{ type: "STATE_SNAPSHOT", snapshot: state === undefined ? {} : state }] : [];
+}
+
+/** Clients append the messages that are new to them, so one that belongs earlier needs the list emptied first. */
+export function messagesSnapshot(messages: readonly Message[], held: readonly Message[] = []): AguiEvent[] {
+  const known = new Set(held.map(({ id }) => id));
+  const firstMissing = messages.findIndex(
+    ({ id, role }) => !known.has(id) && (role === "user" || role === "assistant"),
+  );
+  const misplaces = firstMissing >= 0 && messages.findLastIndex(({ id }) => known.has(id)) > firstMissing;
+  return (misplaces ? [[], messages] : [messages]).map((list) => ({
+    type: "MESSAGES_SNAPSHOT",
+    messages: list as Message[],
+  }));
+}
+
+/** A subagent may outlive its parent, which a later run cannot then name. */
+export function reopen(open: readonly Opener[]): AguiEvent[] {
+  const subagents = new Set(
+    open.map((opener) => (opener.type === "SUBAGENT_STARTED" ? opener.subagentRunId : undefined)),
+  );
+  return open.map((opener) =>
+    opener.type === "SUBAGENT_STARTED" && !subagents.has(opener.parentSubagentRunId)
+      ? { ...opener, parentSubagentRunId: undefined }
+      : opener,
+  );
+}
+
+export interface Restatement {
+  /** What the client holds. */
+  held: readonly Message[];
+  /** What it holds beyond the thread, and would lose to a snapshot without them. */
+  extra?: readonly Message[];
+  /** What is still being streamed, and is to stay open. */
+  open?: readonly Opener[];
+  /** Whether to announce calls that no client has yet been handed, so that this one acts on them. */
+  announce: boolean;
+}
+
+/**
+ * The transcript for a client that has missed some of it. What is still being streamed is left out of the snapshot
+ * and streamed again from its start, since clients disagree on what reopening a message or a call does to its text.
+ */
+export function restate(
+  conversation: Conversation,
+  { held, extra = [], open = [], announce }: Restatement,
+): AguiEvent[] {
+  const { transcript, calls } = conversation;
+  const openMessages = new Set(
+    open.flatMap((opener) => (opener.type.endsWith("MESSAGE_START") && "messageId" in opener ? opener.messageId : [])),
+  );
+  const openCalls = new Set(open.flatMap((opener) => (opener.type === "TOOL_CALL_START" ? opener.toolCallId : [])));
+  const isReplayed = (id: string) => {
+    const call = calls.get(id);
+    return (
+      openCalls.has(id) || (announce && call !== undefined && !call.done && !call.delivered && !transcript.resultOf(id))
+    );
+  };
+
+  const replay = reopen(open.filter(({ type }) => type !== "TOOL_CALL_START"));
+  const messages = conversation.messages.map((message) => {
+    const { id: messageId, subagentRunId } = message;
+    if (openMessages.has(messageId) && typeof message.content === "string") {
+      const type = message.role === "reasoning" ? "REASONING_MESSAGE_CONTENT" : "TEXT_MESSAGE_CONTENT";
+      if (message.content) replay.push({ type, messageId, delta: message.content, subagentRunId });
+      message = { ...message, content: "" } as Message;
+    }
+    if (message.role !== "assistant" || !message.toolCalls?.some(({ id }) => isReplayed(id))) return message;
+    for (const {
+      id: toolCallId,
+      function: { name, arguments: delta },
+      metadata,
+      encryptedValue,
+    } of message.toolCalls) {
+      if (!isReplayed(toolCallId)) continue;
+      const start: Opener = {
+        type: "TOOL_CALL_START",
+        toolCallId,
+        toolCallName: name,
+        parentMessageId: messageId,
+        subagentRunId,
+        metadata,
+      };
+      replay.push(start);
+      if (delta) replay.push({ type: "TOOL_CALL_ARGS", toolCallId, delta, subagentRunId });
+      if (!openCalls.has(toolCallId)) replay.push(closerOf(start));
+      if (encryptedValue)
+        replay.push({ type: "REASONING_ENCRYPTED_VALUE", subtype: "tool-call", entityId: toolCallId, encryptedValue });
+    }
+    return { ...message, toolCalls: message.toolCalls.filter(({ id }) => !isReplayed(id)) };
+  });
+  return [...messagesSnapshot([...messages, ...extra], held), ...replay];
+}

@@ -1,0 +1,75 @@
+import type { InputEvent } from "../../types/bus.js";
+import { toJson } from "../protocol/json.js";
+import type { Stream } from "../streams/stream.js";
+import { Conversation } from "./conversation.js";
+import type { Exchange } from "./exchange.js";
+import { factsOf } from "./facts.js";
+import { historyFor } from "./history.js";
+import { stateSnapshot } from "./snapshots.js";
+import { seedState } from "./state.js";
+import { hasAgent, inputEventOf, summon } from "./summon.js";
+import { type Thread, TURN_BYTES } from "./thread.js";
+import { type Failure, Turn } from "./turn.js";
+
+const NO_AGENT = { code: "no_agent", message: "No agent is listening." };
+
+/** Runs the `before:io.input` gates, until nobody is left to answer. Resolves to a veto, if any. */
+export async function passGate(turn: Turn, input: InputEvent, gone: Promise<unknown>): Promise<Failure | undefined> {
+  const message = await Promise.race([turn.runtime.channel.gate("before:io.input", input), gone]);
+  return typeof message === "string" ? { code: "vetoed", message } : undefined;
+}
+
+/** Tells the client the state when its copy differs, and always with `emitState`. */
+export function syncState(turn: Turn, stream: Stream, clientState: unknown): void {
+  const { conversation, runtime } = turn;
+  const { emitState } = runtime.settings;
+  if (!emitState && conversation.state === clientState) return;
+  for (const event of stateSnapshot(
+    conversation,
+    emitState || (conversation.state !== undefined && conversation.unseen),
+  ))
+    stream.send(event);
+}
+
+export function announceScenes({ runtime, id: turnId, thread }: Turn, scenes: [string, unknown][]): void {
+  for (const [sceneId, content] of scenes) {
+    runtime.channel.emit("scene.seeded", { turnId, sessionId: thread.sessionId, sceneId, content: toJson(content) });
+  }
+}
+
+/** Starts a new turn from the input's history. The thread is unchanged unless the input passes the gate. */
+export async function startTurn(thread: Thread, exchange: Exchange): Promise<void> {
+  const { runtime } = thread;
+  const { request } = exchange;
+  const { input, bytes } = request;
+  const growth = Math.max(0, bytes.messages + bytes.rest + TURN_BYTES - thread.bytes);
+  thread.admit(request.account, growth, thread.turn ? 0 : 1);
+
+  const history = historyFor(thread.conversation, input.messages);
+  const conversation = new Conversation({ messages: history.messages, state: thread.conversation.state });
+  const scenes = seedState(conversation, input.state, runtime.settings.emitState, runtime.log);
+  const facts = factsOf(request, history.messages, runtime.log);
+  const turn = (thread.candidate = new Turn(thread, conversation, input.threadId, facts));
+  syncState(turn, exchange.stream, input.state);
+  turn.beginRun(request, facts, exchange.stream);
+
+  if (!hasAgent(runtime)) turn.fail(NO_AGENT);
+  else if (runtime.channel.hasGate("before:io.input")) {
+    thread.recount();
+    const gone = new Promise<void>((resolve) => (turn.onEnd = resolve));
+    const veto = await passGate(turn, inputEventOf(turn, facts, conversation.messages), gone);
+    if (veto) turn.fail(veto);
+  }
+  thread.candidate = undefined;
+  if (turn.phase === "ended") return thread.reweigh();
+
+  const superseded = thread.turn;
+  Object.assign(thread, { turn, conversation, exists: true });
+  superseded?.cancel("superseded");
+  for (const [callId, result] of history.results)
+    turn.writer.result(callId, result, conversation.transcript.holderOf(callId)?.subagentRunId);
+  turn.needsRepair = history.overreached;
+  if (runtime.settings.store) thread.saveSoon();
+  announceScenes(turn, scenes);
+  summon(turn, "io.input", inputEventOf(turn, facts, conversation.messages));
+}

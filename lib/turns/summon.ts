@@ -1,0 +1,88 @@
+import type { EventEmitter } from "node:events";
+import { contentToText, type Message, type UserMessage } from "@ag-ui/core";
+import type { ModelMessage, RunFacts } from "../../types/agent.js";
+import type { InputEvent } from "../../types/bus.js";
+import { callListener } from "../bus/deliver.js";
+import { AguiError } from "../errors.js";
+import { toModelView, trailingUserIndex } from "./model-view.js";
+import type { Runtime } from "./runtime.js";
+import { AGENT_ERROR, type Failure, type Turn } from "./turn.js";
+
+/** The adapters' listeners. Each serves its own router alone, so none counts as another router's agent. */
+export const adapterListeners = new WeakSet<object>();
+
+const hostListeners = (bus: EventEmitter, name: string) =>
+  bus.rawListeners(name).filter((listener) => !adapterListeners.has(listener));
+
+export function canResume({ settings: { agent }, channel }: Runtime): boolean {
+  return agent ? "resume" in agent && agent.resume !== undefined : hostListeners(channel.bus, "io.resume").length > 0;
+}
+
+export function hasAgent({ settings, channel }: Runtime): boolean {
+  return settings.agent !== undefined || hostListeners(channel.bus, "io.input").length > 0;
+}
+
+/** What the client is told of an error from the host. The cause of any but an `AguiError` goes to the log alone. */
+export function failureOf(turn: Turn, err: unknown): Failure {
+  if (err instanceof AguiError) return { code: String(err.code), message: err.message };
+  turn.runtime.log.error({ err, turnId: turn.id, threadId: turn.threadId, runId: turn.runId }, "the agent failed");
+  return AGENT_ERROR;
+}
+
+/** The costly fields are worked out on first use. They are own properties, so that spreading the payload keeps them. */
+export function inputEventOf(
+  turn: Turn,
+  facts: RunFacts,
+  history: readonly Message[],
+  asked?: UserMessage,
+): InputEvent {
+  const { runtime, live } = turn;
+  const trailing = trailingUserIndex(history);
+  const earlier = trailing < 0 ? history.length : trailing;
+  let preloaded: ModelMessage[] | undefined;
+  return {
+    turnId: turn.id,
+    threadId: turn.threadId,
+    sessionId: turn.thread.sessionId,
+    agent: runtime.settings.name,
+    content: contentToText((asked ?? (history[trailing] as UserMessage | undefined))?.content),
+    get preloadMessages() {
+      return (preloaded ??= toModelView(history.slice(0, earlier), () => undefined));
+    },
+    get signal() {
+      return live.signal;
+    },
+    emit: runtime.channel.emitterFor(turn.id),
+    live,
+    ...facts,
+  };
+}
+
+/**
+ * Hands a turn to the agent. A listener that fails may be the agent, whose turn would then never end, or only an
+ * observer, which must not break it. It was the agent if it was alone or had begun to write; if that is unclear, it
+ * was the agent if the turn then stays silent.
+ */
+export function summon(turn: Turn, name: "io.input" | "io.resume", payload: InputEvent): void {
+  const { channel, identities, settings, log } = turn.runtime;
+  const { bus } = channel;
+  const { conversation } = turn;
+  const giveUp = (failure: Failure) => {
+    turn.fail(failure);
+    identities.release(turn.id);
+  };
+  turn.begun = true;
+  for (const listener of bus.rawListeners(name)) {
+    const before = conversation.revision;
+    let after: number | undefined = undefined;
+    void callListener(bus, listener, [payload], (err) => {
+      const wrote = (after ?? conversation.revision) !== before;
+      if (!settings.agent && (wrote || hostListeners(bus, name).length <= 1)) return giveUp(failureOf(turn, err));
+      log.error({ err, event: name }, "a bus listener failed");
+      const { revision } = conversation;
+      const isSilent = () => turn.phase === "running" && conversation.revision === revision;
+      if (!settings.agent) setTimeout(() => isSilent() && giveUp(AGENT_ERROR), settings.limits.detachedMs).unref();
+    });
+    after = conversation.revision;
+  }
+}

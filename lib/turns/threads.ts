@@ -1,0 +1,184 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Refusal } from "../errors.js";
+import { Holder, type Holdings, LEASE_MS, storeUnavailable } from "../store/holder.js";
+import { createMemoryStore } from "../store/memory.js";
+import { Relay } from "../store/relay.js";
+import type { Sink } from "../streams/sink.js";
+import { Capacity } from "./capacity.js";
+import { Exchange } from "./exchange.js";
+import type { ThreadRequest } from "./request.js";
+import type { Runtime } from "./runtime.js";
+import { connect, erase, run, stop } from "./serve.js";
+import { type Keeper, Thread } from "./thread.js";
+import { SHUTTING_DOWN } from "./turn.js";
+
+/** How long a run waits for the one before it, which a stop or a disconnect may be about to end. */
+const BUSY_GRACE_MS = 500;
+/** How long a request waits for a thread whose holder has died or is handing it over. */
+const HANDOVER_MS = 2 * LEASE_MS + 3000;
+const RETRY_MS = 100;
+
+const THREAD_BUSY = { code: "thread_busy", message: "This conversation already has a run in progress." };
+
+/** Brings each request to its thread, one at a time, here or on the replica that holds it. */
+export class Threads implements Keeper, Holdings {
+  readonly runtime: Runtime;
+  readonly holder: Holder;
+  readonly capacity: Capacity;
+  readonly #memory;
+  readonly #relay: Relay<ThreadRequest>;
+  readonly #held = new Map<string, Thread>();
+
+  constructor(runtime: Runtime) {
+    const { settings, log } = runtime;
+    this.runtime = runtime;
+    this.#memory = createMemoryStore();
+    this.holder = new Holder(settings.store ?? this.#memory, settings.store !== undefined, this, log);
+    this.capacity = new Capacity(settings.limits, (key, forget) => this.#evict(key, forget));
+    this.#relay = new Relay(this.holder, (request, sink) => this.handle(request, sink));
+  }
+
+  get holdsAny(): boolean {
+    return this.#held.size > 0;
+  }
+
+  /**
+   * Resolves once the request has been dealt with, though its stream may go on; for a stop or a delete, to whether it
+   * found anything. Rejects only with a `Refusal`, and only while nothing has been written to the sink.
+   */
+  async handle(request: ThreadRequest, sink?: Sink): Promise<boolean> {
+    const exchange = sink && "input" in request ? new Exchange(this.runtime, request, sink) : undefined;
+    const startedAt = Date.now();
+    try {
+      for (;;) {
+        if (exchange?.over) return false;
+        const result = await this.#attempt(request, exchange, Date.now() - startedAt);
+        if (result !== undefined) return result;
+      }
+    } catch (err) {
+      if (!(err instanceof Refusal)) this.runtime.log.error({ err }, "a request failed");
+      const refusal = err instanceof Refusal ? err : new Refusal("internal_error", "The server failed.");
+      if (!exchange?.started) throw refusal;
+      exchange.stream.end([], { code: refusal.code, message: refusal.message });
+      return false;
+    }
+  }
+
+  /** Resolves `undefined` to be called again. */
+  async #attempt(
+    request: ThreadRequest,
+    exchange: Exchange | undefined,
+    waitedMs: number,
+  ): Promise<boolean | undefined> {
+    this.#refuseIfClosing(request);
+    const key = `${this.runtime.settings.name}:${request.sessionId}`;
+    const known = this.#held.get(key);
+    if (known && !exchange) known.candidate?.cancel("stop");
+    if (known && (known.held || (request.kind === "run" && known.streaming))) {
+      if (exchange && request.kind === "run" && known.streaming && waitedMs >= BUSY_GRACE_MS) {
+        exchange.stream.end([], THREAD_BUSY);
+        return false;
+      }
+      if (waitedMs > HANDOVER_MS) throw new Refusal("overloaded", "The conversation is busy. Try again shortly.");
+      await known.changed(RETRY_MS);
+      return undefined;
+    }
+
+    const thread = known ?? new Thread(this, key, request.sessionId);
+    let heldBy: string | undefined;
+    this.#held.set(key, thread);
+    thread.enter();
+    try {
+      if (!known) heldBy = await thread.claim();
+      // With the store down, a turn that lives here can still be followed and stopped.
+      else
+        await (request.kind === "connect" || request.kind === "stop"
+          ? thread.confirm().catch(() => undefined)
+          : thread.confirm());
+      if (heldBy === undefined)
+        return thread.dropped || exchange?.over ? undefined : await this.#serve(thread, request, exchange);
+    } finally {
+      await thread.leave();
+    }
+
+    if (exchange?.started || waitedMs > HANDOVER_MS) throw storeUnavailable();
+    const result = exchange?.over ? false : await this.#relay.forward(heldBy, request, exchange?.sink);
+    if (result === undefined) await sleep(RETRY_MS);
+    return result;
+  }
+
+  async #serve(thread: Thread, request: ThreadRequest, exchange: Exchange | undefined): Promise<boolean | undefined> {
+    this.#refuseIfClosing(request);
+    if (exchange && request.kind === "run") return (await run(thread, exchange)) || undefined;
+    if (exchange) return connect(thread, exchange).then(() => true);
+    const found = request.kind === "stop" ? stop(thread, request.runId) : erase(thread);
+    if (thread.dirty && !(await thread.save()) && request.kind === "delete") throw storeUnavailable();
+    return found;
+  }
+
+  #refuseIfClosing({ kind }: ThreadRequest): void {
+    const { closing, closed } = this.runtime;
+    if (closed || (closing && kind === "run")) throw new Refusal(SHUTTING_DOWN.code, SHUTTING_DOWN.message);
+  }
+
+  dropped(thread: Thread, stored: boolean): void {
+    const { key, account, bytes } = thread;
+    this.#held.delete(key);
+    this.capacity.record(
+      key,
+      stored && !this.runtime.settings.store ? { account, bytes, turns: 0, tier: "idle" } : undefined,
+    );
+    if (stored) this.capacity.trim(account);
+  }
+
+  renewed(lapsed: boolean): void {
+    for (const thread of this.#held.values()) {
+      if (lapsed) thread.confirm().catch(() => undefined);
+      // Whatever the store missed while it was down.
+      if (!thread.held && !thread.turn) thread.background();
+      else if (!thread.held && thread.dirty) thread.saveSoon();
+    }
+  }
+
+  receive(message: string): void {
+    try {
+      this.#relay.receive(message);
+    } catch (err) {
+      this.runtime.log.error({ err }, "a message from another replica could not be read");
+    }
+  }
+
+  #evict(key: string, forget: boolean): void {
+    const thread = this.#held.get(key);
+    if (!thread) {
+      this.#memory.evict(key);
+      return this.capacity.record(key);
+    }
+    if (forget && !this.runtime.settings.store) thread.exists = false;
+    thread.turn?.cancel("evicted");
+    if (forget) this.capacity.record(key);
+  }
+
+  /** Hands parked turns over at once, gives the others `graceMs` to finish or park, and ends what is left. */
+  async close(graceMs: number): Promise<void> {
+    const { runtime } = this;
+    const deadline = Date.now() + graceMs;
+    runtime.closing = true;
+    for (const { turn, held } of [...this.#held.values()])
+      if (turn?.phase === "parked" && !held) turn.fail(SHUTTING_DOWN);
+    while ((runtime.turns.size > 0 || !this.#relay.idle) && Date.now() < deadline) await sleep(Math.min(20, graceMs));
+
+    runtime.closed = true;
+    for (const turn of [...runtime.turns.values()]) turn.fail(SHUTTING_DOWN);
+    const lastWrites = Date.now() + LEASE_MS;
+    for (const thread of [...this.#held.values()]) {
+      if (!thread.held) thread.background();
+      while (thread.held && Date.now() < lastWrites) await thread.changed(RETRY_MS);
+    }
+    // The streams of the turns that have just ended are closed right after their threads are released.
+    await sleep(0);
+    runtime.streams.close(SHUTTING_DOWN);
+    this.#relay.close(SHUTTING_DOWN);
+    await this.holder.close();
+  }
+}

@@ -1,0 +1,322 @@
+import { aggregateTokenUsage, type TokenUsage } from "@ag-ui/core";
+import type { RunFacts } from "../../types/agent.js";
+import type { CancelReason } from "../../types/bus.js";
+import type { AguiEvent } from "../../types/protocol.js";
+import { closerOf } from "../protocol/ordering.js";
+import type { Stream, Terminal } from "../streams/stream.js";
+import { Abort } from "./abort.js";
+import { Audience } from "./audience.js";
+import type { Conversation } from "./conversation.js";
+import { bearerTokens } from "./credential.js";
+import { HostEvents } from "./host-events.js";
+import { unanswered } from "./interrupts.js";
+import { Live } from "./live.js";
+import { Questions } from "./questions.js";
+import { raise } from "./raise.js";
+import { identityOf, type RunRequest } from "./request.js";
+import { Run } from "./run.js";
+import type { Runtime } from "./runtime.js";
+import { messagesSnapshot, stateSnapshot } from "./snapshots.js";
+import type { Thread } from "./thread.js";
+import { ToolCalls } from "./tool-calls.js";
+import { Writer } from "./writer.js";
+
+export interface Failure {
+  code: string;
+  message: string;
+}
+
+export const AGENT_ERROR: Failure = { code: "agent_error", message: "The agent failed." };
+export const SHUTTING_DOWN = {
+  code: "shutting_down",
+  message: "The server is shutting down. Try again shortly.",
+} as const;
+export const TURN_LOST: Failure = {
+  code: "turn_lost",
+  message: "The work that was waiting for this answer is gone. Send your request again.",
+};
+
+/** How many of its runs' ids a turn remembers, to tell a stop that is meant for it from a late one. */
+const REMEMBERED_RUNS = 16;
+
+let turnCount = 0;
+
+/**
+ * One piece of the agent's work, and the only owner of its phase:
+ *
+ *     running ⇄ parked      parks when all its work waits on the client; any wait that ends wakes it
+ *     either  → ended       finished, failed or cancelled
+ *
+ * Which streams are attached is a separate matter: output always goes to the conversation.
+ */
+export class Turn {
+  readonly id: string;
+  readonly threadId: string;
+  readonly runtime: Runtime;
+  readonly thread: Thread;
+  readonly conversation: Conversation;
+  readonly abort = new Abort();
+  readonly audience = new Audience();
+  readonly writer: Writer;
+  readonly toolCalls = new ToolCalls(this);
+  readonly questions = new Questions(this);
+  readonly live = new Live(this);
+  facts: RunFacts;
+  /** The memory that the latest request takes, beside its messages. */
+  requestBytes = 0;
+  /** Whether the agent has been called. */
+  begun = false;
+  /** Whether the client's copy of the messages is known to be wrong, and needs a snapshot when the run ends. */
+  needsRepair = false;
+  /** The step that `agent.turn.start` opened. */
+  step?: string;
+  onEnd?: () => void;
+
+  #phase: "running" | "parked" | "ended" = "running";
+  #run?: Run;
+  #runIds: string[] = [];
+  #usage: TokenUsage[] = [];
+  #hostEvents?: HostEvents;
+  #check?: NodeJS.Immediate;
+  #timer?: NodeJS.Timeout;
+  /** When the turn was last left running with no stream. */
+  #detachedAt = 0;
+
+  constructor(thread: Thread, conversation: Conversation, threadId: string, facts: RunFacts) {
+    this.runtime = thread.runtime;
+    this.id = this.runtime.turnPrefix + (++turnCount).toString(36);
+    this.threadId = threadId;
+    this.thread = thread;
+    this.conversation = conversation;
+    this.facts = facts;
+    this.writer = new Writer(conversation, this);
+    this.runtime.turns.set(this.id, this);
+  }
+
+  get phase() {
+    return this.#phase;
+  }
+
+  get runId(): string {
+    return this.facts.runId;
+  }
+
+  get hostEvents(): HostEvents {
+    return (this.#hostEvents ??= new HostEvents(this));
+  }
+
+  endChunks(owner: string | undefined): void {
+    this.#hostEvents?.endChunks(owner);
+  }
+
+  hasRun(runId: string): boolean {
+    return this.#runIds.includes(runId);
+  }
+
+  broadcast(event: AguiEvent): void {
+    if (this.audience.streams.length === 0) this.conversation.unseen = true;
+    this.audience.send(event);
+  }
+
+  addUsage(entry: TokenUsage): void {
+    this.#usage = aggregateTokenUsage([...this.#usage, entry]);
+  }
+
+  /** Starts a run for a request, binding its caller afresh before the host hears anything of it. */
+  beginRun(request: RunRequest, facts: RunFacts, stream: Stream): void {
+    const { channel, identities, settings } = this.runtime;
+    const {
+      id: turnId,
+      threadId,
+      thread: { sessionId },
+    } = this;
+    const before = this.facts.principal;
+    const token = before && bearerTokens.get(before);
+    // A request relayed from another replica comes without its token.
+    if (
+      token &&
+      facts.principal &&
+      !bearerTokens.has(facts.principal) &&
+      identityOf(before) === identityOf(facts.principal)
+    ) {
+      bearerTokens.set(facts.principal, token);
+    }
+    this.#run?.end({ outcome: { type: "cancelled" } });
+    this.facts = facts;
+    this.requestBytes = request.bytes.rest;
+    this.conversation.unseen = false;
+    this.#phase = "running";
+    this.toolCalls.advertise(request.input.tools);
+    const ids = {
+      turnId,
+      agent: settings.name,
+      threadId,
+      runId: facts.runId,
+      sessionId,
+      principalId: facts.principal?.id,
+    };
+    const run = (this.#run = new Run(channel, ids, request.detachable ? undefined : stream));
+    this.attach(stream);
+    identities.bind({ turnId, sessionId, tags: facts.tags });
+    run.start();
+  }
+
+  attach(stream: Stream): void {
+    this.#runIds = [...this.#runIds.slice(1 - REMEMBERED_RUNS), stream.runId];
+    this.audience.add(stream, () => this.#lose(stream));
+    this.#setTimer();
+  }
+
+  /** A wait has ended, so the loop is at work again, with or without a stream. */
+  wake(): void {
+    if (this.#phase === "parked") {
+      this.#phase = "running";
+      this.#detachedAt = Date.now();
+      this.thread.saveSoon();
+    }
+    this.#setTimer();
+    this.reconsider();
+  }
+
+  /** Something happened that may let the turn park. Waits opened in the same tick are to travel together. */
+  reconsider(): void {
+    if (this.#phase === "ended" || this.conversation.waits.open.length === 0) return;
+    this.#check ??= setImmediate(() => {
+      this.#check = undefined;
+      if (this.#canPark()) this.#park();
+      else this.#setTimer();
+    });
+  }
+
+  finish(result: unknown): void {
+    this.#end({ outcome: { type: "success" }, result });
+  }
+
+  fail(failure: Failure): void {
+    this.#end(failure);
+  }
+
+  cancel(reason: CancelReason): void {
+    this.#end({ outcome: { type: "cancelled" } }, reason);
+  }
+
+  #lose(stream: Stream): void {
+    this.#detachedAt = Date.now();
+    if (this.#canPark()) this.#park();
+    else if (stream === this.#run?.lifeline || !this.begun) this.cancel("disconnect");
+    else this.#setTimer();
+  }
+
+  #canPark(): boolean {
+    const { waits, calls } = this.conversation;
+    if (this.#phase !== "running" || waits.open.length === 0 || this.writer.ordering.hasOpen("tool call")) return false;
+    const blocked = waits.open.map(({ toolCallId }) => toolCallId);
+    return blocked.includes(undefined) || calls.areAllBlocked(blocked);
+  }
+
+  #park(): void {
+    const { conversation, thread, runtime, writer } = this;
+    const { open } = conversation.waits;
+    writer.endMessages();
+    // Closed on the wire only: for the turn they stay open, and the next run reopens them.
+    for (const opener of writer.ordering.open.reverse()) {
+      const closer = closerOf(opener);
+      if (closer.type === "SUBAGENT_FINISHED") {
+        const interruptIds = open.filter((wait) => wait.subagentRunId === closer.subagentRunId).map(({ id }) => id);
+        closer.outcome = { type: "suspended", ...(interruptIds.length > 0 && { interruptIds }) };
+      }
+      this.audience.send(closer);
+    }
+    for (const wait of open)
+      if (wait.kind === "tool") wait.expiresAt = Date.now() + runtime.settings.limits.frontendToolMs;
+
+    this.#phase = "parked";
+    const { streams, run, usage, repair } = this.#closeRun();
+    const lead = (interrupted: boolean) =>
+      interrupted
+        ? [...stateSnapshot(conversation, runtime.settings.emitState), ...messagesSnapshot(conversation.messages)]
+        : repair;
+    this.#setTimer();
+    thread.dirty = true;
+    thread.background(async () => {
+      const terminal = await raise(thread, streams, lead, usage);
+      run?.end(terminal);
+      if (runtime.closing && this.#phase === "parked") this.fail(SHUTTING_DOWN);
+    });
+  }
+
+  #closeRun() {
+    const streams = this.audience.take();
+    const run = this.#run;
+    // With no run to report it, usage waits for the next one.
+    const usage = (run || streams.length > 0) && this.#usage.length > 0 ? this.#usage.splice(0) : undefined;
+    const repair = this.needsRepair ? messagesSnapshot(this.conversation.messages) : [];
+    this.#run = undefined;
+    this.needsRepair = false;
+    return { streams, run, usage, repair };
+  }
+
+  #end(ending: Terminal, reason?: CancelReason): void {
+    if (this.#phase === "ended") return;
+    const { conversation, runtime, thread } = this;
+    const { waits } = conversation;
+    const failure = "code" in ending ? ending : undefined;
+    const finished = !failure && !reason;
+    const wasParked = this.#phase === "parked";
+    const open = waits.open;
+
+    this.writer.endAll(!finished);
+    this.#phase = "ended";
+    runtime.turns.delete(this.id);
+    clearTimeout(this.#timer);
+    clearImmediate(this.#check);
+    this.onEnd?.();
+    conversation.finished = finished;
+    // After a failure the user may still answer what they were shown, or repeat an answer, and `resume` takes over.
+    waits.open = failure ? open.filter(({ id }) => wasParked || waits.delivered.includes(id)) : [];
+    if (reason && reason !== "disconnect") conversation.forgetWaits();
+
+    const { streams, run, usage, repair } = this.#closeRun();
+    const terminal = { ...ending, usage };
+    thread.retire(this, () => {
+      run?.end(terminal);
+      for (const stream of streams) stream.end(repair, terminal);
+    });
+
+    if (!finished)
+      this.abort.fire(failure?.code ?? "cancelled", failure?.message ?? `The turn was cancelled: ${reason}.`);
+    if (!this.begun) return runtime.identities.release(this.id);
+    runtime.identities.linger(this.id);
+    if (reason) runtime.channel.emit("cancel.request", { turnId: this.id, reason });
+    // Waits that stay in the store may yet be answered elsewhere, so the host is not told that they were cancelled.
+    if (failure === SHUTTING_DOWN || failure === TURN_LOST) return;
+    for (const wait of open) {
+      const call = wait.kind === "tool" ? conversation.calls.get(wait.toolCallId) : undefined;
+      if (call) this.toolCalls.abandon(call);
+      else this.questions.tell(unanswered(wait, "cancelled"));
+    }
+  }
+
+  /** The turn's deadlines, soonest first, each with what happens then. */
+  #deadlines(): [at: number, act: () => void][] {
+    const { runMs, detachedMs } = this.runtime.settings.limits;
+    const { open } = this.conversation.waits;
+    const questions = open.filter(({ kind }) => kind !== "tool");
+    const waits = questions.length > 0 || this.#phase !== "parked" ? questions : open;
+    const deadlines = waits.map((wait): [number, () => void] => [
+      wait.expiresAt,
+      () => (wait.timesOut ? this.questions.withdraw(wait, "expired") : this.cancel("expired")),
+    ]);
+    if (this.#run && runMs < Infinity) deadlines.push([this.#run.startedAt + runMs, () => this.cancel("timeout")]);
+    if (this.#phase === "running" && this.audience.streams.length === 0) {
+      deadlines.push([this.#detachedAt + detachedMs, () => this.cancel("disconnect")]);
+    }
+    return deadlines.sort(([a], [b]) => a - b);
+  }
+
+  #setTimer(): void {
+    clearTimeout(this.#timer);
+    const [next] = this.#phase === "ended" ? [] : this.#deadlines();
+    this.#timer = next && setTimeout(next[1], Math.max(0, next[0] - Date.now())).unref();
+  }
+}

@@ -1,0 +1,68 @@
+import type { JsonSchema } from "../../types/protocol.js";
+import type { Question, RecordedAnswer } from "../../types/waiting.js";
+
+/** Something that a turn needs from the client before it can go on. */
+export interface Wait {
+  /** The interrupt's id: unguessable. */
+  id: string;
+  kind: "question" | "approval" | "tool";
+  /** The host's id for it. */
+  requestId: string;
+  question: Question;
+  toolCallId?: string;
+  subagentRunId?: string;
+  argsSchema?: JsonSchema;
+  expiresAt: number;
+  /** Whether expiry answers the question. Otherwise it cancels the turn. */
+  timesOut?: boolean;
+}
+
+export interface WaitsRecord {
+  open: Wait[];
+  delivered: string[];
+  raised: string[];
+  answers: RecordedAnswer[];
+}
+
+/** The waits of one turn, and what the client has been told of them. */
+export class Waits {
+  open: Wait[];
+  /** The interrupts last delivered, which a `resume` must address. */
+  delivered: string[];
+  /** Every interrupt delivered so far. A late or repeated answer to one is harmless, whereas an unknown id is a mistake. */
+  readonly raised: string[];
+  readonly answers: RecordedAnswer[];
+
+  constructor(record?: WaitsRecord) {
+    this.open = record?.open.slice() ?? [];
+    this.delivered = record?.delivered ?? [];
+    this.raised = record?.raised.slice() ?? [];
+    this.answers = record?.answers.slice() ?? [];
+  }
+
+  toRecord(): WaitsRecord | undefined {
+    const { open, delivered, raised, answers } = this;
+    return open.length + raised.length > 0 ? { open, delivered, raised, answers } : undefined;
+  }
+
+  /** The waits that the client answers with `resume`. With `singly`, that is the oldest, frontend calls included. */
+  interrupts(singly: boolean): Wait[] {
+    return singly ? this.open.slice(0, 1) : this.open.filter(({ kind }) => kind !== "tool");
+  }
+
+  /** Returns whether that is news to the store. */
+  deliver(waits: Wait[]): boolean {
+    const before = new Set(this.delivered);
+    this.delivered = waits.map(({ id }) => id);
+    const fresh = this.delivered.filter((id) => !before.has(id));
+    for (const id of fresh) this.raised.push(id);
+    return fresh.length > 0;
+  }
+
+  /** Returns whether it was still open. */
+  close(wait: Wait): boolean {
+    const index = this.open.indexOf(wait);
+    if (index >= 0) this.open.splice(index, 1);
+    return index >= 0;
+  }
+}

@@ -1,0 +1,222 @@
+import { contentToText } from "@ag-ui/core";
+import type { AguiEvent, EventOf } from "../../types/protocol.js";
+import { closerOf, type Opener, Ordering } from "../protocol/ordering.js";
+import { applyPatch } from "../protocol/patch.js";
+import type { Call } from "./calls.js";
+import type { Conversation } from "./conversation.js";
+import type { ResultContent } from "./results.js";
+import { isPortable } from "./state.js";
+
+/** A subagent's id, or `undefined` for the agent itself. */
+export type Owner = string | undefined;
+
+/** The messages that the writer opens and closes on one owner's behalf. */
+interface Lane {
+  text?: string;
+  reasoning?: string;
+  /** The assistant message that the next call belongs to. */
+  parent?: string;
+  /** The messages streamed since the last whole output. */
+  streamed: string[];
+}
+
+export interface Audience {
+  readonly runId: string;
+  broadcast(event: AguiEvent): void;
+}
+
+/**
+ * The one way into a turn's transcript and state, and from there to its streams. Every event passes the ordering
+ * rules first, so nothing that a host does can put an ill-formed stream on the wire.
+ */
+export class Writer {
+  readonly ordering = new Ordering("running");
+  readonly #conversation: Conversation;
+  readonly #audience: Audience;
+  readonly #lanes = new Map<Owner, Lane>();
+  #minted = 0;
+
+  constructor(conversation: Conversation, audience: Audience) {
+    this.#conversation = conversation;
+    this.#audience = audience;
+  }
+
+  /** Throws a `Violation`, and sends nothing, for an event that cannot follow what came before. */
+  commit(event: AguiEvent): void {
+    const conversation = this.#conversation;
+    this.ordering.accept(event);
+    conversation.transcript.apply(event);
+    conversation.revision++;
+    this.#audience.broadcast(event);
+  }
+
+  changeState(event: EventOf<"STATE_SNAPSHOT" | "STATE_DELTA">): void {
+    const conversation = this.#conversation;
+    if (event.type === "STATE_SNAPSHOT") conversation.state = event.snapshot;
+    else if (event.delta.length === 0) return;
+    else conversation.state = applyPatch(conversation.state === undefined ? {} : conversation.state, event.delta);
+    const asSent = event.type === "STATE_SNAPSHOT" || isPortable(event.delta);
+    this.#audience.broadcast(asSent ? event : { type: "STATE_SNAPSHOT", snapshot: conversation.state });
+  }
+
+  /** An id that the thread does not have. */
+  mint(kind: "msg" | "call"): string {
+    const { transcript, calls } = this.#conversation;
+    for (;;) {
+      const id = `${this.#audience.runId}-${kind}-${++this.#minted}`;
+      if (!transcript.message(id) && !transcript.call(id) && !calls.get(id)) return id;
+    }
+  }
+
+  text(delta: string, owner: Owner): void {
+    if (delta === "") return;
+    const lane = this.#lane(owner);
+    const messageId = (lane.text ??= this.startMessage({
+      type: "TEXT_MESSAGE_START",
+      messageId: this.mint("msg"),
+      role: "assistant",
+      subagentRunId: owner,
+    }));
+    this.commit({ type: "TEXT_MESSAGE_CONTENT", messageId, delta, subagentRunId: owner });
+  }
+
+  reasoning(delta: string, subagentRunId: Owner): void {
+    if (delta === "") return;
+    const lane = this.#lane(subagentRunId);
+    if (lane.reasoning === undefined) {
+      const messageId = this.mint("msg");
+      this.endMessage(subagentRunId);
+      this.commit({ type: "REASONING_START", messageId, subagentRunId });
+      lane.reasoning = this.startMessage({
+        type: "REASONING_MESSAGE_START",
+        messageId,
+        role: "reasoning",
+        subagentRunId,
+      });
+    }
+    this.commit({ type: "REASONING_MESSAGE_CONTENT", messageId: lane.reasoning, delta, subagentRunId });
+  }
+
+  /** Sends a whole message, unless it is marked `streamed` and its text really was. */
+  output(content: string, streamed: boolean, owner: Owner): void {
+    const { transcript } = this.#conversation;
+    const earlier = this.#lane(owner).streamed.splice(0);
+    const said = earlier.map((id) => contentToText(transcript.message(id)?.content as string | undefined)).join("");
+    this.endMessage(owner);
+    if (streamed && said.includes(content.trim())) return;
+    this.text(content, owner);
+    this.endMessage(owner);
+    this.#lane(owner).streamed = [];
+  }
+
+  startMessage(start: EventOf<"TEXT_MESSAGE_START" | "REASONING_MESSAGE_START">): string {
+    const lane = this.#lane(start.subagentRunId);
+    this.endMessage(start.subagentRunId);
+    this.commit(start);
+    lane.parent = (start.role ?? "assistant") === "assistant" ? start.messageId : undefined;
+    if (lane.parent !== undefined) lane.streamed.push(lane.parent);
+    return start.messageId;
+  }
+
+  endMessage(subagentRunId: Owner): void {
+    const lane = this.#lanes.get(subagentRunId);
+    if (!lane) return;
+    const { text, reasoning } = lane;
+    lane.text = lane.reasoning = undefined;
+    // The host can close these itself, by id.
+    if (text !== undefined && this.ordering.isOpen("text message", text)) {
+      this.commit({ type: "TEXT_MESSAGE_END", messageId: text, subagentRunId });
+    }
+    if (reasoning !== undefined && this.ordering.isOpen("reasoning message", reasoning)) {
+      this.commit({ type: "REASONING_MESSAGE_END", messageId: reasoning, subagentRunId });
+    }
+    if (reasoning !== undefined && this.ordering.isOpen("reasoning span", reasoning)) {
+      this.commit({ type: "REASONING_END", messageId: reasoning, subagentRunId });
+    }
+  }
+
+  /** Ends the writer's own messages. What comes next starts a new one, as the client may add its own meanwhile. */
+  endMessages(): void {
+    for (const [owner, lane] of this.#lanes) {
+      this.endMessage(owner);
+      lane.parent = undefined;
+    }
+  }
+
+  /** Opens a call, under a fresh id if the thread has the host's already. */
+  startCall(start: EventOf<"TOOL_CALL_START">, details: Pick<Call, "frontend" | "parentId">): Call {
+    const { transcript, calls } = this.#conversation;
+    const { toolCallId: hostId, toolCallName: name, subagentRunId: owner } = start;
+    const id = hostId === "" || transcript.call(hostId) || calls.get(hostId) ? this.mint("call") : hostId;
+    const lane = this.#lane(owner);
+    this.endMessage(owner);
+    const parentMessageId = start.parentMessageId ?? (lane.parent ??= this.mint("msg"));
+    this.commit({ ...start, toolCallId: id, parentMessageId });
+    return calls.add({ id, hostId, name, ...details });
+  }
+
+  result(toolCallId: string, result: ResultContent & { messageId?: string }, subagentRunId: Owner): void {
+    if (this.ordering.isOpen("tool call", toolCallId)) this.commit({ type: "TOOL_CALL_END", toolCallId });
+    const lane = this.#lanes.get(subagentRunId);
+    if (lane && lane.text === undefined) lane.parent = undefined;
+    const messageId =
+      result.messageId && !this.#conversation.transcript.message(result.messageId)
+        ? result.messageId
+        : this.mint("msg");
+    this.commit({ ...result, type: "TOOL_CALL_RESULT", messageId, toolCallId, role: "tool", subagentRunId });
+  }
+
+  /** The call that started a subagent, if it is open and one did. */
+  spawnerOf(owner: Owner): string | undefined {
+    if (owner === undefined) return undefined;
+    const subagent = this.ordering.open.find(
+      (opener) => opener.type === "SUBAGENT_STARTED" && opener.subagentRunId === owner,
+    );
+    return subagent?.type === "SUBAGENT_STARTED"
+      ? (subagent.parentToolCallId ?? this.spawnerOf(subagent.parentSubagentRunId))
+      : undefined;
+  }
+
+  /** Ends a subagent, after whatever it and its own subagents left open. */
+  endSubagent(end: EventOf<"SUBAGENT_FINISHED" | "SUBAGENT_ERROR">): void {
+    const family = new Set<Owner>([end.subagentRunId]);
+    const open = this.ordering.isOpen("subagent", end.subagentRunId) ? this.ordering.open : [];
+    for (const opener of open) {
+      if (opener.type === "SUBAGENT_STARTED" && family.has(opener.parentSubagentRunId))
+        family.add(opener.subagentRunId);
+    }
+    const isItself = (opener: Opener) =>
+      opener.type === "SUBAGENT_STARTED" && opener.subagentRunId === end.subagentRunId;
+    this.#close(
+      open.filter((opener) => family.has(opener.subagentRunId) && !isItself(opener)),
+      end.type === "SUBAGENT_ERROR",
+    );
+    this.commit(end);
+    for (const owner of family) this.#lanes.delete(owner);
+  }
+
+  /** Closes everything, newest first. */
+  endAll(cutShort: boolean): void {
+    this.#close(this.ordering.open, cutShort);
+  }
+
+  #close(open: Opener[], cutShort: boolean): void {
+    for (const opener of open.reverse()) {
+      if (cutShort && opener.type === "SUBAGENT_STARTED") {
+        this.commit({
+          type: "SUBAGENT_ERROR",
+          subagentRunId: opener.subagentRunId,
+          message: "The work was cut short.",
+        });
+      } else {
+        this.commit(closerOf(opener));
+      }
+    }
+  }
+
+  #lane(owner: Owner): Lane {
+    let lane = this.#lanes.get(owner);
+    if (!lane) this.#lanes.set(owner, (lane = { streamed: [] }));
+    return lane;
+  }
+}

@@ -1,0 +1,3 @@
+import { closeServers } from "./server.js";
+
+export const mochaHooks = { afterEach: closeServers };
