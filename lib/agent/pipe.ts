@@ -2,6 +2,7 @@ import type { ToolCall } from "@ag-ui/core";
 import type { PipeItem, PipeResult, PipeSource } from "../../types/agent.js";
 import type { BusEvents } from "../../types/bus.js";
 import type { OutputEvent } from "../../types/protocol.js";
+import { NOT_COMPLETED } from "../turns/calls.js";
 import { parseArguments } from "../turns/results.js";
 import { ignore, type Scope } from "./scope.js";
 
@@ -59,6 +60,9 @@ export class Pipe {
       return void (await close());
     } catch (error) {
       void close();
+      // The loop will never be given these calls, and a client must not take them for its own to run.
+      for (const [, { id }] of this.#calls) channel.emit("tool.result", { turnId, id, error: NOT_COMPLETED });
+      this.#unclosed.clear();
       throw error;
     } finally {
       stopWatching();

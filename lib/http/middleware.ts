@@ -5,7 +5,7 @@ import type { Principal } from "../../types/principal.js";
 import { createAuthenticator } from "../auth/authenticator.js";
 import { Refusal } from "../errors.js";
 import { Log } from "../log.js";
-import { mistake, toSettings } from "../options/settings.js";
+import { toSettings } from "../options/settings.js";
 import { DELEGATION_DEPTH_HEADER } from "../protocol/delegation.js";
 import { isObject } from "../protocol/json.js";
 import { Service } from "../service.js";
@@ -47,8 +47,6 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
   const log = new Log(settings.logger);
   const trustedOrigins = parseOrigins(settings.cors);
   const corsCredentials = settings.cors?.credentials ?? false;
-  if (corsCredentials && trustedOrigins === "*")
-    throw mistake('options.cors.credentials cannot be combined with the origin "*"');
   const realm = settings.profile === "nexus" ? "nexus-agui" : "agui";
   const authenticator = createAuthenticator(settings.auth, { realm, log, trustedOrigins, corsCredentials });
   const capabilities = capabilitiesOf(settings);

@@ -11,11 +11,11 @@ const isCongested = (stream: Stream) => stream.congested;
 export class Audience {
   streams: Stream[] = [];
   /** Output since the producer last paused. Without a pause, a source that is always ready would starve the host. */
-  #produced = 0;
+  produced = 0;
   #waiting: (() => void)[] = [];
 
   get congested(): boolean {
-    return this.#produced > BATCH_BYTES || (this.streams.length > 0 && this.streams.every(isCongested));
+    return this.produced > BATCH_BYTES || (this.streams.length > 0 && this.streams.every(isCongested));
   }
 
   add(stream: Stream, onGone: () => void): void {
@@ -39,14 +39,14 @@ export class Audience {
   }
 
   send(event: AguiEvent): void {
-    this.#produced += isDelta(event) ? event.delta.length : EVENT_BYTES;
+    this.produced += isDelta(event) ? event.delta.length : EVENT_BYTES;
     for (const stream of this.streams) stream.send(event);
   }
 
   async drain(): Promise<void> {
     for (const stream of this.streams) stream.hurry();
+    this.produced = 0;
     await nextTurnOfLoop();
-    this.#produced = 0;
     while (this.streams.length > 0 && this.streams.every(({ blocked }) => blocked)) {
       await new Promise<void>((resolve) => this.#waiting.push(resolve));
     }

@@ -13,18 +13,7 @@ import { announceScenes, passGate, syncState } from "./start-turn.js";
 import { seedState } from "./state.js";
 import { inputEventOf, summon } from "./summon.js";
 import { type Thread, TURN_BYTES } from "./thread.js";
-import { SHUTTING_DOWN, Turn } from "./turn.js";
-
-/** Stores the replies before they take effect, so that a crash can never leave an approved call free to run again. */
-async function storeReplies(thread: Thread, exchange: Exchange, replies: Reply[]): Promise<void> {
-  const { conversation } = thread;
-  conversation.answering = replies;
-  const stored = await thread.save();
-  conversation.answering = undefined;
-  if (stored && !exchange.over) return;
-  thread.saveSoon();
-  if (!stored && !thread.dropped) throw storeUnavailable();
-}
+import { Turn } from "./turn.js";
 
 /** A user message that rides on a continuation meets the same gate as one that starts a turn. */
 async function isVetoed(turn: Turn, exchange: Exchange, { messages }: Additions): Promise<boolean> {
@@ -125,12 +114,18 @@ export async function continueTurn(thread: Thread, exchange: Exchange, replies: 
   const turn = existing ?? new Turn(thread, conversation, request.input.threadId, factsOf(request, [], runtime.log));
   try {
     if (await isVetoed(turn, exchange, additions)) return true;
-    if (replies.length > 0) await storeReplies(thread, exchange, replies);
-    if (exchange.over) return true;
-    if (thread.dropped || thread.turn !== existing) return false;
+    // Replies are stored before they take effect, so that no crash leaves an approved call free to run again.
+    conversation.answering = replies;
+    const stored = replies.length === 0 || (await thread.save());
+    conversation.answering = undefined;
+    if (!stored || exchange.over || thread.turn !== existing || runtime.closed) {
+      thread.saveSoon();
+      if (!stored && !thread.dropped) throw storeUnavailable();
+      return false;
+    }
     thread.turn = turn;
     proceed(turn, exchange, additions, replies);
-    if (runtime.closed) turn.fail(SHUTTING_DOWN);
+
     return true;
   } finally {
     if (!turn.begun) runtime.turns.delete(turn.id);

@@ -73,7 +73,7 @@ export class Live implements LiveTurn {
   }
 
   drain() {
-    this.#turn.thread.reweigh();
+    this.#turn.thread.grow(this.#turn.audience.produced);
     return this.#turn.audience.drain();
   }
 }

@@ -52,10 +52,10 @@ export async function startTurn(thread: Thread, exchange: Exchange): Promise<voi
   const turn = (thread.candidate = new Turn(thread, conversation, input.threadId, facts));
   syncState(turn, exchange.stream, input.state);
   turn.beginRun(request, facts, exchange.stream);
+  thread.grow(Math.max(0, bytes.messages - thread.bytes));
 
   if (!hasAgent(runtime)) turn.fail(NO_AGENT);
   else if (runtime.channel.hasGate("before:io.input")) {
-    thread.recount();
     const gone = new Promise<void>((resolve) => (turn.onEnd = resolve));
     const veto = await passGate(turn, inputEventOf(turn, facts, conversation.messages), gone);
     if (veto) turn.fail(veto);

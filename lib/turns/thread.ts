@@ -149,23 +149,20 @@ export class Thread {
 
   /** Counts the thread against the limits as it is now. */
   reweigh(): void {
-    if (this.dropped) return;
-    const before = this.bytes;
-    this.bytes = this.exists ? THREAD_BYTES + this.conversation.bytes : 0;
-    this.#count();
-    if (this.bytes > before) this.#keeper.capacity.trim(this.account);
+    this.grow((this.exists ? THREAD_BYTES + this.conversation.bytes : 0) - this.bytes);
   }
 
   /** Makes room for this much more, and perhaps a turn, or throws a 429 or a 503. */
   admit(account: string | undefined, bytes: number, turns: 0 | 1): void {
     this.#keeper.capacity.admit(account, bytes, turns);
     this.account = account;
-    this.bytes += bytes;
   }
 
-  /** Counts a turn that has just been given to the thread. */
-  recount(): void {
+  /** Counts this much more against the limits, without weighing the whole thread again. */
+  grow(bytes: number): void {
+    this.bytes += bytes;
     this.#count();
+    if (bytes > 0) this.#keeper.capacity.trim(this.account);
   }
 
   #count(): void {
