@@ -118,7 +118,7 @@ describe("the validator chain", () => {
           "auth.validators[1] refused a request: the function threw",
         ],
       );
-      assert.match(logs.at(-1).fields.detail, /^Error at .*chain\.test\.ts/);
+      assert.match(logs.at(-1).detail, /^Error at .*chain\.test\.ts/);
       assert.doesNotMatch(inspect(logs, { depth: null }), /leak/);
     });
 

@@ -1,24 +1,15 @@
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { mock } from "node:test";
-import express from "express";
 import supertest from "supertest";
-import { createAguiMiddleware } from "../../lib/index.js";
 import { startProvider } from "../support/oidc.js";
+import { input, listen, serve } from "../support/server.js";
 
 export const bearer = (token) => ({ authorization: `Bearer ${token}` });
 
 /** A time in a token: seconds since the epoch, this many from now. */
 export const inSeconds = (seconds) => Math.floor(Date.now() / 1000) + seconds;
 
-export const runInput = (fields = {}) => ({
-  threadId: randomUUID(),
-  runId: randomUUID(),
-  protocolVersion: "1.0",
-  messages: [{ id: randomUUID(), role: "user", content: "hello" }],
-  ...fields,
-});
+export const runInput = (fields) => input({ threadId: randomUUID(), ...fields });
 
 export const eventsOf = (text) => [...text.matchAll(/^data: (.*)$/gm)].map(([, data]) => JSON.parse(data));
 
@@ -30,13 +21,6 @@ export function fixtures() {
     for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
   });
 
-  async function listen(handler) {
-    const server = createServer(handler);
-    await once(server.listen(0, "127.0.0.1"), "listening");
-    cleanups.push(() => server.close().closeAllConnections());
-    return `http://127.0.0.1:${server.address().port}`;
-  }
-
   async function provider(options) {
     const started = await startProvider(options);
     cleanups.push(started.stop);
@@ -44,15 +28,13 @@ export function fixtures() {
   }
 
   /** Mounts an agent whose result is its caller, unless `options` brings another. */
-  async function host(auth, { app = express(), ...options } = {}) {
-    const logs = [];
-    const record = (level) => (fields, message) => logs.push({ level, fields, message });
-    const logger = { debug: record("debug"), warn: record("warn"), error: record("error") };
-    const middleware = createAguiMiddleware({ auth, logger, agent: (turn) => turn.principal, ...options });
-    app.use("/agui", middleware);
-    const origin = await listen(app);
-    cleanups.push(() => middleware.close({ graceMs: 0 }));
-
+  async function host(auth, { app, ...options } = {}) {
+    const {
+      origin,
+      router: middleware,
+      logs,
+    } = await serve({ auth, agent: (turn) => turn.principal, ...options }, { app });
+    // Unlike fetch, supertest sends any header as it is given, repeats included.
     const post = (path, headers = {}, body = undefined) =>
       supertest(origin).post(`/agui${path}`).set(headers).send(body);
     const run = (headers, fields) => post("", headers, runInput(fields));
@@ -85,14 +67,15 @@ export function fixtures() {
   /** A stand-in for a provider's endpoint. Replace `respond` to change what it does. */
   async function endpoint(body) {
     const peer = { hits: 0, respond: (response) => json(response, body) };
-    peer.url = await listen((request, response) => {
+    const { origin } = await listen((_request, response) => {
       peer.hits++;
-      peer.respond(response, request);
+      peer.respond(response);
     });
+    peer.url = origin;
     return peer;
   }
 
-  return { listen, provider, host, clock, endpoint };
+  return { provider, host, clock, endpoint };
 }
 
 export function json(response, body, status = 200) {

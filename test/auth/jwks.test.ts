@@ -53,7 +53,6 @@ describe("the jwks validator", () => {
       new SignJWT(claims())
         .setProtectedHeader({ alg: "HS256", kid: idp.key.kid })
         .sign(Buffer.from(idp.key.publicKey.export({ type: "spki", format: "pem" }))),
-    "uses an algorithm that is not listed": () => idp.key.sign(claims(), { alg: "PS256" }),
     "is for another audience": () => idp.issue("alice", { audience: "billing" }),
     "has no audience": () => idp.key.sign(claims({ aud: undefined })),
     "names another issuer": () => idp.key.sign(claims({ iss: `${idp.issuer}/` })),
@@ -88,6 +87,13 @@ describe("the jwks validator", () => {
       assert.equal(await answer(bearer(`${encode(header)}.${payload}.${signature}`)), "401 invalid_token");
     });
     await fc.assert(property, { seed: 4, numRuns: 100 });
+  });
+
+  it("takes only the listed algorithms, though the key is published for any", async () => {
+    const jwksUrl = (await endpoint({ keys: [{ ...idp.key.publicJwk, alg: undefined }] })).url;
+    const token = bearer(await idp.key.sign(claims(), { alg: "PS256" }));
+    assert.equal(await (await protect({ jwksUrl })).answer(token), "401 invalid_token");
+    assert.equal(await (await protect({ jwksUrl, algorithms: ["PS256"] })).answer(token), "alice");
   });
 
   it("holds a key to the algorithm that it is published for", async () => {

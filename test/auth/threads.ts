@@ -1,9 +1,8 @@
+import { openRun } from "../support/server.js";
 import { eventsOf, runInput } from "./host.js";
 
-export const THREAD = "thread-1";
-
 /** One caller's requests about one thread. Each resolves to the events that it was sent. */
-export function caller({ origin, post }, headers, threadId = THREAD) {
+export function caller({ origin, post }, headers, threadId = "thread-1") {
   const input = (fields) => runInput({ threadId, ...fields });
   async function stream(path, fields) {
     const { status, text } = await post(path, headers, input(fields));
@@ -20,16 +19,7 @@ export function caller({ origin, post }, headers, threadId = THREAD) {
     connect: () => stream("/agent/default/connect", { messages: [] }),
     stop: () => post(`/agent/default/stop/${threadId}`, headers),
     /** Resolves once the run has begun, to a function that drops its socket. */
-    async open(path = "") {
-      const socket = new AbortController();
-      await fetch(`${origin}/agui${path}`, {
-        method: "POST",
-        headers: { ...headers, "content-type": "application/json" },
-        body: JSON.stringify(input()),
-        signal: socket.signal,
-      });
-      return () => socket.abort();
-    },
+    open: async (path = "") => (await openRun(`${origin}/agui${path}`, input(), headers)).abort,
   };
 }
 
