@@ -5,6 +5,9 @@ import { quote, Violation } from "./violation.js";
 
 type Container = JsonObject | unknown[];
 
+/** Told of each value that `copy` is about to duplicate, and may throw: a few dozen copies can fill any heap. */
+export type OnCopy = (value: unknown) => void;
+
 export function toPointer(keys: readonly (string | number)[]): string {
   return keys.map((key) => `/${String(key).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
 }
@@ -32,12 +35,12 @@ class Edit {
     this.holder = { root: document };
   }
 
-  apply(operation: JsonPatchOperation): void {
+  apply(operation: JsonPatchOperation, onCopy?: OnCopy): void {
     const { op, path } = operation;
     if (op === "add") this.#add(path, toJson(operation.value));
     else if (op === "replace") this.#replace(path, toJson(operation.value));
     else if (op === "remove") this.#remove(path);
-    else if (op === "copy") this.#add(path, toJson(this.#read(operation.from)));
+    else if (op === "copy") this.#copy(operation.from, path, onCopy);
     else if (op === "move" && path.startsWith(`${operation.from}/`)) throw new Violation("cannot move into itself");
     else if (op === "move") this.#add(path, this.#remove(operation.from));
     else if (!isDeepStrictEqual(this.#read(path), operation.value))
@@ -88,6 +91,12 @@ class Edit {
     this.#undo.push(() => container.splice(index, 1));
   }
 
+  #copy(from: string, pointer: string, onCopy?: OnCopy): void {
+    const value = this.#read(from);
+    onCopy?.(value);
+    this.#add(pointer, toJson(value));
+  }
+
   #replace(pointer: string, value: unknown): void {
     const [container, key] = this.#open(pointer);
     if (!has(container, key)) missing(pointer);
@@ -117,10 +126,10 @@ function missing(pointer: string): never {
  * is frozen, so it costs the edit; and every key is data. The JSON Patch libraries clone the document to be atomic,
  * and either refuse `__proto__` or follow it.
  */
-export function applyPatch(document: unknown, patch: readonly JsonPatchOperation[]): unknown {
+export function applyPatch(document: unknown, patch: readonly JsonPatchOperation[], onCopy?: OnCopy): unknown {
   const edit = new Edit(document);
   try {
-    for (const operation of patch) edit.apply(operation);
+    for (const operation of patch) edit.apply(operation, onCopy);
   } catch (error) {
     edit.rollBack();
     throw error;

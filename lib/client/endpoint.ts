@@ -1,0 +1,170 @@
+import type { EndpointOptions, RequestOptions } from "../../types/client.js";
+import type { RunInput } from "../../types/protocol.js";
+import { Log } from "../log.js";
+import { callable, count, duration, logger, text } from "../options/check.js";
+import { isObject, type JsonObject } from "../protocol/json.js";
+import { quote } from "../protocol/violation.js";
+import { AguiClientError } from "./error.js";
+import { Exchange } from "./exchange.js";
+import type { RunReader } from "./run-reader.js";
+
+const DOCUMENT_CHARS = 2 ** 20;
+/** How long to wait for what is optional: a refusal's body, or a late error from a run that has ended. */
+const LINGER_MS = 1000;
+const WARNINGS_PER_CALL = 20;
+const TOKEN = /^[\x21-\x7e]+$/;
+
+export const tokenSchema = { type: "string", pattern: TOKEN.source };
+
+export const endpointProperties = {
+  endpoint: text,
+  headers: {
+    type: "object",
+    propertyNames: { pattern: "^[\\w!#$%&'*+.^`|~-]+$" },
+    additionalProperties: { type: "string", pattern: "^[\\t\\x20-\\x7e]*$" },
+  },
+  fetch: callable,
+  idleTimeoutMs: duration,
+  maxFrameBytes: count,
+  maxResponseBytes: count,
+  logger,
+};
+
+export interface Call extends RequestOptions {
+  /** The route's path under the endpoint. */
+  route?: string[];
+  token?: string;
+}
+
+/** The HTTP side of one agent. */
+export class Endpoint {
+  readonly log: Log;
+  readonly #options: EndpointOptions;
+  readonly #url: URL;
+  readonly #idleMs: number;
+
+  constructor(where: string, options: EndpointOptions) {
+    const url = URL.canParse(options.endpoint) ? new URL(options.endpoint) : undefined;
+    if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+      throw new TypeError(`${where}.endpoint must be an http or https URL with no user name or password`);
+    }
+    this.log = new Log(options.logger);
+    this.#options = options;
+    this.#url = url;
+    this.#idleMs = options.idleTimeoutMs ?? 300_000;
+  }
+
+  /** Returns a function that logs one call's warnings: each once, and only the first few. */
+  warner(): (warning: string) => void {
+    const said = new Set<string>();
+    return (warning) => {
+      if (said.size >= WARNINGS_PER_CALL || said.has(warning)) return;
+      said.add(warning);
+      // The query may hold a key.
+      const endpoint = this.#url.origin + this.#url.pathname;
+      this.log.warn({ endpoint, warning }, "part of an AG-UI exchange was not understood");
+    };
+  }
+
+  /** Posts a run and feeds its stream to `reader`. It yields before each read, so its caller sets the pace. */
+  async *pump(input: RunInput, reader: RunReader, call: Call): AsyncGenerator<void, void> {
+    const exchange = new Exchange(call.signal);
+    try {
+      await this.#open(exchange, "text/event-stream", input, call);
+      const linger = lingering(exchange, call.signal);
+      for (;;) {
+        yield;
+        const piece = await (reader.answered ? linger() : exchange.read(this.#idleMs));
+        if (piece === undefined) return;
+        reader.feed(piece);
+      }
+    } finally {
+      exchange.close();
+    }
+  }
+
+  /** Gets a JSON object, or posts `body` for one. */
+  async document(call: Call, body?: object): Promise<JsonObject> {
+    const exchange = new Exchange(call.signal);
+    try {
+      await this.#open(exchange, "application/json", body, call);
+      return await readObject(exchange, this.#idleMs);
+    } finally {
+      exchange.close();
+    }
+  }
+
+  async #open(exchange: Exchange, accept: string, body: object | undefined, call: Call): Promise<void> {
+    const headers = this.#headers(call);
+    headers.set("accept", accept);
+    if (body) headers.set("content-type", "application/json");
+    const url = new URL(this.#url);
+    if (call.route) url.pathname = [url.pathname.replace(/\/$/, ""), ...call.route.map(segment)].join("/");
+    const init = { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) };
+    const response = await exchange.open(this.#options.fetch ?? fetch, url, init, this.#idleMs);
+    if (!response.ok) throw await rejection(response.status, exchange);
+    const type = response.headers.get("content-type")?.split(";")[0]?.trim().toLowerCase() ?? "";
+    if (type === accept) return;
+    throw new AguiClientError("unexpected_response", `the response's type is ${quote(type)}, not ${accept}`);
+  }
+
+  #headers({ headers: extra = {}, token }: Call): Headers {
+    // Headers would quote a value that it refuses, and a value may be a secret.
+    if (token !== undefined && !TOKEN.test(token)) {
+      throw new AguiClientError("no_credential", "the token is empty, or holds a character that a header cannot");
+    }
+    const headers = new Headers(this.#options.headers);
+    if (token) headers.set("authorization", `Bearer ${token}`);
+    for (const [name, value] of Object.entries(extra)) {
+      try {
+        headers.set(name, value);
+      } catch {
+        throw new AguiClientError("invalid_input", `the header ${quote(name)} is not valid`);
+      }
+    }
+    return headers;
+  }
+}
+
+/** A server that has ended the run, and then drops the connection or leaves it open, has still ended it. */
+function lingering(exchange: Exchange, signal: AbortSignal | undefined): () => Promise<string | undefined> {
+  let leftMs = LINGER_MS;
+  return async () => {
+    if (leftMs <= 0) return undefined;
+    const began = performance.now();
+    const piece = await exchange.read(leftMs).catch(() => void signal?.throwIfAborted());
+    leftMs -= performance.now() - began;
+    return piece;
+  };
+}
+
+/** A URL reads `.` and `..` as steps, however they are escaped, which would reach another route. */
+function segment(name: string): string {
+  if (/^\.{0,2}$|\p{Surrogate}/u.test(name))
+    throw new AguiClientError("invalid_input", `${quote(name)} cannot go in a URL`);
+  return encodeURIComponent(name);
+}
+
+async function readObject(exchange: Exchange, patienceMs: number): Promise<JsonObject> {
+  let body = "";
+  for (let piece; (piece = await exchange.read(patienceMs)) !== undefined;) {
+    body += piece;
+    if (body.length > DOCUMENT_CHARS) throw new AguiClientError("too_large", "the response is larger than 1 MiB");
+  }
+  try {
+    const value: unknown = JSON.parse(body);
+    if (isObject(value)) return value;
+  } catch {
+    // Reported below, as any other body that is not an object is.
+  }
+  throw new AguiClientError("unexpected_response", "the response is not a JSON object");
+}
+
+async function rejection(status: number, exchange: Exchange): Promise<AguiClientError> {
+  const { error: said } = await readObject(exchange, LINGER_MS).catch((): JsonObject => ({}));
+  const { code, message } = isObject(said) ? said : ({} as JsonObject);
+  const refusal = typeof code === "string" && typeof message === "string" ? { code, message } : undefined;
+  const why = status < 400 ? ": redirects are not followed" : refusal ? `: ${refusal.message.slice(0, 300)}` : "";
+  const error = new AguiClientError("rejected", `the server answered HTTP ${status}${why}`);
+  return Object.assign(error, { status }, refusal && { refusal });
+}

@@ -1,0 +1,155 @@
+import { PROTOCOL_VERSION } from "@ag-ui/core";
+import { createParser, type EventSourceParser } from "eventsource-parser";
+import type { RunResult } from "../../types/client.js";
+import type { AguiEvent } from "../../types/protocol.js";
+import { Chunks } from "../protocol/chunks.js";
+import type { OnRemoved } from "../protocol/conform.js";
+import { isObject, type JsonObject, weigh } from "../protocol/json.js";
+import { Ordering } from "../protocol/ordering.js";
+import { toPointer } from "../protocol/patch.js";
+import { conformEvent } from "../protocol/shapes.js";
+import { quote, Violation } from "../protocol/violation.js";
+import { Allowance } from "./allowance.js";
+import { Dialects } from "./dialects.js";
+import { AguiClientError } from "./error.js";
+import { RunRecord, type RunStart } from "./run-record.js";
+
+/** Far below what overflows the stack in `JSON.stringify`, and above what a server echoes of a request. */
+const MAX_DEPTH = 256;
+
+export interface ReaderOptions {
+  onEvent?: (event: AguiEvent) => void;
+  /** Told of everything that was dropped or could not be applied. */
+  onWarning?: (warning: string) => void;
+  maxFrameBytes?: number;
+  allowance?: Allowance;
+}
+
+/**
+ * The text of an event stream in; checked events and the run's result out. It does no I/O. The stages are in the
+ * order that the protocol sets: older shapes, enforcement, chunk expansion, ordering, then the application.
+ */
+export class RunReader {
+  readonly #options: ReaderOptions;
+  readonly #runId: string;
+  readonly #maxFrame: number;
+  readonly #allowance: Allowance;
+  readonly #parser: EventSourceParser;
+  readonly #ordering = new Ordering();
+  readonly #dialects = new Dialects((event) => this.#enforce(event), this.#ordering);
+  readonly #chunks = new Chunks((event) => this.#deliver(event));
+  readonly #record: RunRecord;
+  #frames = 0;
+  #ending = false;
+  #type: unknown;
+
+  constructor(start: RunStart, options: ReaderOptions = {}) {
+    this.#options = options;
+    this.#runId = start.runId;
+    this.#maxFrame = options.maxFrameBytes ?? 16 * 2 ** 20;
+    this.#allowance = options.allowance ?? new Allowance();
+    this.#record = new RunRecord(start, this.#allowance.onCopy);
+    this.#parser = createParser({
+      maxBufferSize: this.#maxFrame,
+      onEvent: ({ data }) => this.#read(data),
+      onError: ({ type }) => type === "max-buffer-size-exceeded" && this.#refuseFrame(),
+    });
+  }
+
+  /** Whether the run that was asked for, and not one replayed ahead of it, has ended. */
+  get answered(): boolean {
+    return this.#ordering.ended && this.#record.runId === this.#runId;
+  }
+
+  get delivered(): RunRecord["delivered"] {
+    return this.#record.delivered;
+  }
+
+  /** Takes the next piece of the stream, cut anywhere. Throws an {@link AguiClientError} when it cannot go on. */
+  feed(text: string): void {
+    this.#allowance.spend(text.length);
+    this.#parse(text);
+  }
+
+  /** Says that no more will come. Returns `undefined` for a stream with no events, and throws for a cut-off run. */
+  finish(): RunResult | undefined {
+    // A last event that lacks its blank line still counts: JSON shows by itself whether it is whole.
+    this.#ending = true;
+    this.#parse("\n\n");
+    if (this.#frames === 0) return undefined;
+    if (!this.#ordering.ended) throw cutOff();
+    return this.#record.result;
+  }
+
+  /** Like {@link finish}, for a stream that must hold a run. */
+  end(): RunResult {
+    const result = this.finish();
+    if (!result) throw cutOff();
+    return result;
+  }
+
+  #parse(text: string): void {
+    try {
+      this.#parser.feed(text);
+    } catch (error) {
+      if (!(error instanceof Violation)) throw error;
+      throw new AguiClientError("protocol_violation", `event ${this.#frames} breaks the protocol: ${error.message}`);
+    }
+  }
+
+  #refuseFrame(): never {
+    throw new AguiClientError("too_large", `an event is larger than maxFrameBytes (${this.#maxFrame})`);
+  }
+
+  #read(data: string): void {
+    if (data === "") return;
+    this.#frames++;
+    if (data.length > this.#maxFrame) this.#refuseFrame();
+    let event: unknown;
+    try {
+      event = JSON.parse(data);
+    } catch {
+      throw this.#ending ? cutOff() : new Violation("it is not JSON");
+    }
+    if (!isObject(event)) throw new Violation("it is not a JSON object");
+    if (data.length > 2 * MAX_DEPTH && weigh(event, MAX_DEPTH) === Infinity) {
+      throw new AguiClientError("too_large", `an event nests deeper than ${MAX_DEPTH} levels`);
+    }
+    this.#dialects.accept(event);
+  }
+
+  readonly #removed: OnRemoved = (path) =>
+    this.#warn(`removed the unknown ${quote(toPointer(path))} from ${String(this.#type)}`);
+
+  #enforce(event: JsonObject): void {
+    this.#type = event.type;
+    if (conformEvent(event, this.#removed)) this.#chunks.accept(event);
+    else this.#warn(`dropped an unknown kind of event, ${quote(String(this.#type))}`);
+  }
+
+  #deliver(event: AguiEvent): void {
+    this.#ordering.accept(event);
+    if (event.type === "RUN_STARTED") this.#compareVersion(event.protocolVersion);
+    try {
+      this.#record.apply(event);
+    } catch (error) {
+      if (!(error instanceof Violation)) throw error;
+      this.#warn(`could not apply ${event.type}: ${error.message}`);
+    }
+    this.#options.onEvent?.(event);
+  }
+
+  #compareVersion(declared = PROTOCOL_VERSION): void {
+    if (declared === PROTOCOL_VERSION || /^0\.\d+$/.test(declared)) return;
+    const problem = /^\d+\.\d+$/.test(declared) ? "is newer than this client's" : "this client cannot interpret";
+    this.#warn(`the server speaks version ${quote(declared)}, which ${problem}`);
+  }
+
+  #warn(warning: string): void {
+    this.#options.onWarning?.(warning);
+  }
+}
+
+function cutOff(): AguiClientError {
+  return new AguiClientError("truncated", "the stream ended before the run did");
+}

@@ -1,0 +1,60 @@
+import { endpointProperties, tokenSchema } from "../client/endpoint.js";
+import { clientProperties } from "../oidc/provider.js";
+import {
+  callable,
+  duration,
+  listOf,
+  logger,
+  optionsChecker,
+  strictObject,
+  text,
+  withMethods,
+} from "../options/check.js";
+
+/** What model providers accept as a tool's name. */
+export const TOOL_NAME = /^[\w-]{1,64}$/;
+
+const grant = strictObject(
+  { ...clientProperties, issuer: text, tokenUrl: text, scope: text, audience: text, resource: text },
+  ["clientId"],
+);
+
+const defaults = {
+  timeoutMs: duration,
+  maxTimeoutMs: duration,
+  cache: {
+    if: { const: false },
+    else: strictObject({
+      size: { type: "integer", minimum: 0 },
+      ttlMs: { ...duration, type: "integer" },
+      scope: { enum: ["session", "shared"] },
+    }),
+  },
+  bus: withMethods("prependListener", "rawListeners"),
+  logger,
+};
+
+const agent = strictObject(
+  {
+    ...endpointProperties,
+    ...defaults,
+    name: text,
+    toolName: { type: "string", pattern: TOOL_NAME.source },
+    description: text,
+    bearerToken: tokenSchema,
+    bearerTokenEnv: text,
+    token: {
+      if: callable,
+      else: { ...strictObject({ clientCredentials: grant, tokenExchange: grant }), minProperties: 1, maxProperties: 1 },
+    },
+    interrupts: { enum: ["error", "forward"] },
+  },
+  ["name", "endpoint"],
+);
+
+export const checkAgent = optionsChecker("createRemoteAgentTool", agent);
+
+export const checkAgents = optionsChecker(
+  "createRemoteAgentTools",
+  strictObject({ ...defaults, agents: { ...listOf(agent), minItems: 1 } }, ["agents"]),
+);

@@ -1,0 +1,40 @@
+import type { Interrupt } from "@ag-ui/core";
+import type { RunResult } from "../../types/client.js";
+import type { RemoteAgentResult } from "../../types/remote.js";
+import { AguiClientError } from "../client/error.js";
+import type { Log } from "../log.js";
+
+const LONGEST_ERROR = 2000;
+
+/** The words may be the remote's, and go into the model's prompt, so their length is bounded. */
+function failed(problem: string): RemoteAgentResult {
+  return { error: `remote agui ${problem.length > LONGEST_ERROR ? `${problem.slice(0, LONGEST_ERROR)}…` : problem}` };
+}
+
+export const CANCELLED = Object.freeze(failed("run cancelled"));
+
+export const tooDeep = (limit: number) => failed(`delegation refused: more than ${limit} agents deep`);
+
+export const promptOf = ({ message, reason }: Interrupt): string => message || reason || "input required";
+
+/** What the model is told of a call whose last run is `run`, and whose runs said `texts`. */
+export function resultOf(run: RunResult, texts: string[]): RemoteAgentResult {
+  const { outcome, error, result = "" } = run;
+  if (error) return failed(`run error: ${error.code ? `${error.code}: ` : ""}${error.message}`);
+  if (outcome === "cancelled") return CANCELLED;
+  if (outcome === "interrupt") {
+    return failed(`agent interrupted awaiting input: ${run.interrupts.map(promptOf).join("; ")}`);
+  }
+  const text = texts.filter(Boolean).join("\n\n").trim();
+  return { output: text || (typeof result === "string" ? result : JSON.stringify(result)) };
+}
+
+/** What the model is told of a call that gave no run. A string is taken as the problem itself. */
+export function failureOf(problem: unknown, stage: "transport" | "stream", log: Log): RemoteAgentResult {
+  if (typeof problem === "string") return failed(`${stage} error: ${problem}`);
+  if (!(problem instanceof AguiClientError)) {
+    log.error({ err: problem }, "a call to a remote agent failed");
+    return failed(`${stage} error: the call failed`);
+  }
+  return failed(problem.status ? `rejected request: HTTP ${problem.status}` : `${stage} error: ${problem.message}`);
+}

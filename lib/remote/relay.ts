@@ -1,0 +1,171 @@
+import type { Interrupt } from "@ag-ui/core";
+import type { Attributed, Emit } from "../../types/bus.js";
+import type { AguiEvent, EventOf, OutputEvent } from "../../types/protocol.js";
+import type { RemoteAgentResult } from "../../types/remote.js";
+import type { Question } from "../../types/waiting.js";
+import type { OnCopy } from "../protocol/patch.js";
+import { Transcript } from "../protocol/transcript.js";
+import { Violation } from "../protocol/violation.js";
+
+/** The remote's thread and its provider's internals are its own. */
+const PRIVATE = new Set([
+  "RUN_STARTED",
+  "RUN_FINISHED",
+  "RUN_ERROR",
+  "STATE_SNAPSHOT",
+  "STATE_DELTA",
+  "MESSAGES_SNAPSHOT",
+  "RAW",
+  "REASONING_ENCRYPTED_VALUE",
+]);
+
+/** Other `CUSTOM` events are meant for the remote's own frontend, and ours might take them as commands. */
+const PROGRESS = new Set(["workflow.progress", "code.exec.stdout"]);
+
+interface Ids {
+  messageId?: string;
+  toolCallId?: string;
+  parentMessageId?: string;
+  subagentRunId?: string;
+}
+
+/** Retells one call's remote runs on the caller's bus as one subagent, under ids that nothing else can have. */
+export class Relay {
+  readonly #emit: Emit;
+  readonly #id: string;
+  readonly #causation: Attributed["causation"];
+  /** What the user has been sent. An event that does not apply here would not apply there. */
+  readonly #sent: Transcript;
+  readonly #owners = new Map<string, string>();
+  /** The remote's open subagents: our id for each, by its own. */
+  readonly #children = new Map<string | undefined, string>();
+  /** Calls with no result yet, and whether their arguments are still streaming. */
+  readonly #unanswered = new Map<string, boolean>();
+  #spawned = 0;
+  #iteration = 0;
+
+  constructor(emit: Emit, id: string, causation: Attributed["causation"], onCopy: OnCopy) {
+    this.#emit = emit;
+    this.#id = id;
+    this.#causation = causation;
+    this.#sent = new Transcript([], onCopy);
+  }
+
+  start(about: { name: string; description?: string; task: string; parentToolCallId?: string }): void {
+    this.#emit("subagent.started", { ...this.#by(this.#id), ...about });
+  }
+
+  accept(event: AguiEvent): void {
+    if (PRIVATE.has(event.type) || (event.type === "CUSTOM" && !PROGRESS.has(event.name))) return;
+    if (event.type === "SUBAGENT_STARTED") return this.#startChild(event);
+    if (event.type === "SUBAGENT_ERROR") return this.#endChild(event.subagentRunId, { error: event.message });
+    if (event.type !== "SUBAGENT_FINISHED") return this.#send(this.#retold(event as OutputEvent));
+    // A suspended one stays open: the middleware suspends it with our own run, and the remote's next run goes on.
+    if (event.outcome?.type !== "suspended") this.#endChild(event.subagentRunId, { result: event.result as unknown });
+  }
+
+  /** A remote interrupt's fields, under the ids that the user has seen. */
+  attribute({ reason, toolCallId, subagentRunId, responseSchema, metadata }: Interrupt): Question["relay"] {
+    const call = toolCallId === undefined ? undefined : this.#sent.call(this.#ours(toolCallId));
+    const owner = this.#children.get(subagentRunId) ?? this.#id;
+    return { reason, toolCallId: call?.id, subagentRunId: owner, responseSchema, metadata };
+  }
+
+  complete({ output, error }: RemoteAgentResult): void {
+    const outcome = error === undefined ? { result: output } : { error };
+    for (const child of [...this.#children.keys()].reverse()) this.#endChild(child, { error });
+    this.#answerCalls();
+    this.#emit("subagent.complete", { ...this.#by(this.#id), ...outcome });
+  }
+
+  #by(subagentRunId: string) {
+    return { subagentRunId, causation: this.#causation };
+  }
+
+  #ours(id: string): string {
+    return `${this.#id}:${id}`;
+  }
+
+  #startChild(event: EventOf<"SUBAGENT_STARTED">): void {
+    if (this.#children.has(event.subagentRunId)) return;
+    const id = `${this.#id}.${++this.#spawned}`;
+    this.#emit("subagent.started", {
+      ...this.#by(id),
+      name: event.name,
+      description: event.description,
+      parentSubagentRunId: this.#children.get(event.parentSubagentRunId) ?? this.#id,
+      parentToolCallId: event.parentToolCallId && this.#ours(event.parentToolCallId),
+    });
+    this.#children.set(event.subagentRunId, id);
+  }
+
+  #endChild(theirs: string | undefined, outcome: { result?: unknown; error?: string }): void {
+    const id = this.#children.get(theirs);
+    if (id === undefined) return;
+    this.#children.delete(theirs);
+    this.#emit("subagent.complete", { ...this.#by(id), ...outcome });
+  }
+
+  /** A call with no result would reach the browser as one for it to run. */
+  #answerCalls(): void {
+    for (const [toolCallId, streaming] of this.#unanswered) {
+      const subagentRunId = this.#owners.get(toolCallId);
+      if (streaming) this.#send({ type: "TOOL_CALL_END", toolCallId, subagentRunId });
+      const content = "The remote agent reported no result.";
+      this.#send({ type: "TOOL_CALL_RESULT", messageId: `${toolCallId}:none`, toolCallId, content, subagentRunId });
+    }
+  }
+
+  #retold({ rawEvent, ...fields }: OutputEvent): OutputEvent {
+    const event = fields as OutputEvent & Ids;
+    if (event.messageId !== undefined) event.messageId = this.#ours(event.messageId);
+    if (event.toolCallId !== undefined) event.toolCallId = this.#ours(event.toolCallId);
+    if (event.parentMessageId !== undefined) event.parentMessageId = this.#ours(event.parentMessageId);
+    // The browser sends its history back, so a remote must not be able to speak in it as the user or the system.
+    if (event.type === "TEXT_MESSAGE_START") event.role = "assistant";
+    event.subagentRunId = this.#ownerOf(event);
+    return event;
+  }
+
+  /** A continuation may leave its tag out, and belongs to whoever opened the item. */
+  #ownerOf({ messageId, toolCallId, parentMessageId = "", subagentRunId }: Ids): string {
+    const item = toolCallId ?? messageId;
+    const known = item && this.#owners.get(item);
+    if (known) return known;
+    const owner = this.#owners.get(parentMessageId) ?? this.#children.get(subagentRunId) ?? this.#id;
+    if (item) this.#owners.set(item, owner);
+    return owner;
+  }
+
+  #send(event: OutputEvent): void {
+    if (event.type === "TOOL_CALL_RESULT" && !this.#sent.call(event.toolCallId)) return;
+    try {
+      this.#sent.apply(event);
+    } catch (error) {
+      if (error instanceof Violation) return;
+      throw error;
+    }
+    const by = this.#by((event as Ids).subagentRunId ?? this.#id);
+    this.#emit("agui.event", { ...by, event });
+    switch (event.type) {
+      case "TEXT_MESSAGE_CONTENT":
+        if (event.delta) this.#emit("io.output", { ...by, content: event.delta, role: "assistant", streamed: true });
+        return;
+      case "TEXT_MESSAGE_END":
+        return this.#iterate(by, { content: this.#sent.message(event.messageId)?.content });
+      case "TOOL_CALL_START":
+        return void this.#unanswered.set(event.toolCallId, true);
+      case "TOOL_CALL_END":
+        if (this.#unanswered.has(event.toolCallId)) this.#unanswered.set(event.toolCallId, false);
+        return this.#iterate(by, {
+          toolCalls: [{ id: event.toolCallId, ...this.#sent.call(event.toolCallId)?.function }],
+        });
+      case "TOOL_CALL_RESULT":
+        this.#unanswered.delete(event.toolCallId);
+    }
+  }
+
+  #iterate(by: object, step: object): void {
+    this.#emit("subagent.iteration", { ...by, iteration: this.#iteration++, ...step });
+  }
+}
