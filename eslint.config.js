@@ -11,6 +11,7 @@ export default defineConfig(
     languageOptions: { globals: globals.node },
     rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true, argsIgnorePattern: "^_" }] },
   },
+  { files: ["**/*.cjs"], rules: { "@typescript-eslint/no-require-imports": "off" } },
   {
     files: ["lib/**", "types/**"],
     extends: [typescript.configs.recommendedTypeChecked],

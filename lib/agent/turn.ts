@@ -17,6 +17,8 @@ export class AgentTurn implements Turn {
   constructor(scope: Scope, callId?: string) {
     this.#scope = scope;
     this.#callId = callId;
+    // Everything is an own property, so that `{ ...turn, messages }` and `const { ask } = turn` do what they seem to.
+    for (const [name, descriptor] of GETTERS) Object.defineProperty(this, name, descriptor);
   }
 
   get id() {
@@ -79,38 +81,38 @@ export class AgentTurn implements Turn {
     return [...own, ...this.#scope.live.frontendTools];
   }
 
-  text(content: string): void {
+  readonly text = (content: string): void => {
     this.#scope.channel.emit("llm.stream.chunk", { turnId: this.id, content });
-  }
+  };
 
-  reasoning(content: string): void {
+  readonly reasoning = (content: string): void => {
     this.#scope.channel.emit("thinking.step", { turnId: this.id, content });
-  }
+  };
 
-  endMessage(): void {
+  readonly endMessage = (): void => {
     this.#scope.channel.emit("llm.stream.end", { turnId: this.id });
     this.#scope.refreshMessages();
-  }
+  };
 
-  custom(name: string, value: unknown): void {
+  readonly custom = (name: string, value: unknown): void => {
     this.emit({ type: "CUSTOM", name, value: value ?? null });
-  }
+  };
 
-  usage(usage: TokenUsage): void {
+  readonly usage = (usage: TokenUsage): void => {
     this.#scope.channel.emit("llm.usage", { turnId: this.id, usage });
-  }
+  };
 
-  emit(event: OutputEvent): void {
+  readonly emit = (event: OutputEvent): void => {
     this.#scope.channel.emit("agui.event", { turnId: this.id, event });
-  }
+  };
 
-  toolResult(id: string, result: ToolResult): void {
+  readonly toolResult = (id: string, result: ToolResult): void => {
     this.#scope.channel.emit("tool.result", { ...result, turnId: this.id, id });
     this.#scope.refreshMessages();
-  }
+  };
 
   /** The protocol allows one open step of a name, so steps that overlap under one name show as one. */
-  step<T>(stepName: string, work: () => T | PromiseLike<T>): Promise<T> {
+  readonly step = <T>(stepName: string, work: () => T | PromiseLike<T>): Promise<T> => {
     const steps = (this.#scope.steps ??= new Map([["turn", 1]]));
     const count = (change: number) => steps.set(stepName, (steps.get(stepName) ?? 0) + change).get(stepName);
     if (count(1) === 1) this.emit({ type: "STEP_STARTED", stepName });
@@ -119,9 +121,9 @@ export class AgentTurn implements Turn {
     });
     result.catch(ignore);
     return result;
-  }
+  };
 
-  pipe(source: PipeSource | PromiseLike<PipeSource>) {
+  readonly pipe = (source: PipeSource | PromiseLike<PipeSource>) => {
     // If the turn has been cancelled the source is never read, and its failure would go unhandled.
     const ready = Promise.resolve(source);
     ready.catch(ignore);
@@ -130,13 +132,13 @@ export class AgentTurn implements Turn {
       await pipe.read(await ready, true);
       return pipe.result;
     });
-  }
+  };
 
-  drain() {
+  readonly drain = () => {
     return this.#scope.track(() => this.#scope.live.drain());
-  }
+  };
 
-  ask(options: Question & { signal?: AbortSignal }): Promise<Answer> {
+  readonly ask = (options: Question & { signal?: AbortSignal }): Promise<Answer> => {
     return this.#scope.track(async () => {
       const { signal, ...question } = options;
       checkQuestion(question);
@@ -147,12 +149,17 @@ export class AgentTurn implements Turn {
       );
       return answer;
     });
-  }
+  };
 
-  callTool(call: ToolCallRequest, tool?: ToolImplementation) {
-    return callOn(this.#scope, call, { tool, parentCallId: this.#callId });
-  }
+  readonly callTool = (call: ToolCallRequest, tool?: ToolImplementation) => {
+    // `calls.map(turn.callTool)` passes an index as `tool`.
+    return callOn(this.#scope, call, { tool: typeof tool === "object" ? tool : undefined, parentCallId: this.#callId });
+  };
 }
+
+const GETTERS = Object.entries(Object.getOwnPropertyDescriptors(AgentTurn.prototype))
+  .filter(([, descriptor]) => "get" in descriptor)
+  .map(([name, descriptor]) => [name, { ...descriptor, enumerable: true }] as const);
 
 export function callOn(
   scope: Scope,
