@@ -65,7 +65,9 @@ export class HostEvents {
       case "REASONING_MESSAGE_CONTENT":
       case "REASONING_MESSAGE_END":
         event.messageId = this.#messageIds.get(event.messageId) ?? event.messageId;
-        return writer.commit(event);
+        writer.commit(event);
+        writer.lastHostDelta = event.type === "TEXT_MESSAGE_CONTENT" ? event.delta : undefined;
+        return;
       case "REASONING_START":
         if (!writer.ordering.isOpen("reasoning span", this.#spanIds.get(event.messageId) ?? "")) {
           // A span may share its message's id, and then shares its fate if the history has that id.

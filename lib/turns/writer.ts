@@ -31,6 +31,8 @@ export interface Audience {
  */
 export class Writer {
   readonly ordering = new Ordering("running");
+  /** The text of the delta that the host has just added to a message of its own. */
+  lastHostDelta?: string;
   readonly #conversation: Conversation;
   readonly #audience: Audience;
   readonly #lanes = new Map<Owner, Lane>();
@@ -99,6 +101,8 @@ export class Writer {
 
   /** Sends a whole message, unless it is marked `streamed` and its text really was. */
   output(content: string, streamed: boolean, owner: Owner): void {
+    // A host that writes its own messages may echo each delta as an output, for the bus's observers.
+    if (streamed && content === this.lastHostDelta) return;
     const { transcript } = this.#conversation;
     const earlier = this.#lane(owner).streamed.splice(0);
     const said = earlier.map((id) => contentToText(transcript.message(id)?.content as string | undefined)).join("");
