@@ -61,7 +61,7 @@ export class Delegation {
     this.#allowance = new Allowance(remote.options.maxResponseBytes);
     this.#warn = remote.endpoint.warner();
     const causation = { agentId: `agui_remote/${name}/${this.#id}`, depth: this.#depth };
-    this.#relay = context.emit && new Relay(context.emit, this.#id, causation, this.#allowance.onCopy);
+    this.#relay = context.emit && new Relay(context.emit, context.turn, this.#id, causation, this.#allowance.onCopy);
   }
 
   async run(): Promise<RemoteAgentResult> {

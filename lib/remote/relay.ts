@@ -1,4 +1,5 @@
 import type { Interrupt } from "@ag-ui/core";
+import type { Turn } from "../../types/agent.js";
 import type { Attributed, Emit } from "../../types/bus.js";
 import type { AguiEvent, EventOf, OutputEvent } from "../../types/protocol.js";
 import type { RemoteAgentResult } from "../../types/remote.js";
@@ -22,6 +23,9 @@ const PRIVATE = new Set([
 /** Other `CUSTOM` events are meant for the remote's own frontend, and ours might take them as commands. */
 const PROGRESS = new Set(["workflow.progress", "code.exec.stdout"]);
 
+/** Past this many at once, a subagent's work is told as the remote's own. */
+const MAX_CHILDREN = 128;
+
 interface Ids {
   messageId?: string;
   toolCallId?: string;
@@ -29,9 +33,12 @@ interface Ids {
   subagentRunId?: string;
 }
 
+type Outcome = { result?: unknown; error?: string };
+
 /** Retells one call's remote runs on the caller's bus as one subagent, under ids that nothing else can have. */
 export class Relay {
   readonly #emit: Emit;
+  readonly #turn: Turn | undefined;
   readonly #id: string;
   readonly #causation: Attributed["causation"];
   /** What the user has been sent. An event that does not apply here would not apply there. */
@@ -39,13 +46,15 @@ export class Relay {
   readonly #owners = new Map<string, string>();
   /** The remote's open subagents: our id for each, by its own. */
   readonly #children = new Map<string | undefined, string>();
+  readonly #ended = new Set<string>();
   /** Calls with no result yet, and whether their arguments are still streaming. */
   readonly #unanswered = new Map<string, boolean>();
   #spawned = 0;
   #iteration = 0;
 
-  constructor(emit: Emit, id: string, causation: Attributed["causation"], onCopy: OnCopy) {
+  constructor(emit: Emit, turn: Turn | undefined, id: string, causation: Attributed["causation"], onCopy: OnCopy) {
     this.#emit = emit;
+    this.#turn = turn;
     this.#id = id;
     this.#causation = causation;
     this.#sent = new Transcript([], onCopy);
@@ -72,10 +81,8 @@ export class Relay {
   }
 
   complete({ output, error }: RemoteAgentResult): void {
-    const outcome = error === undefined ? { result: output } : { error };
-    for (const child of [...this.#children.keys()].reverse()) this.#endChild(child, { error });
     this.#answerCalls();
-    this.#emit("subagent.complete", { ...this.#by(this.#id), ...outcome });
+    this.#end(this.#id, error === undefined ? { result: output } : { error });
   }
 
   #by(subagentRunId: string) {
@@ -87,22 +94,32 @@ export class Relay {
   }
 
   #startChild(event: EventOf<"SUBAGENT_STARTED">): void {
-    if (this.#children.has(event.subagentRunId)) return;
-    const id = `${this.#id}.${++this.#spawned}`;
+    if (this.#children.has(event.subagentRunId) || this.#children.size >= MAX_CHILDREN) return;
+    const parentSubagentRunId = this.#children.get(event.parentSubagentRunId) ?? this.#id;
+    const id = `${parentSubagentRunId}.${++this.#spawned}`;
     this.#emit("subagent.started", {
       ...this.#by(id),
       name: event.name,
       description: event.description,
-      parentSubagentRunId: this.#children.get(event.parentSubagentRunId) ?? this.#id,
+      parentSubagentRunId,
       parentToolCallId: event.parentToolCallId && this.#ours(event.parentToolCallId),
     });
     this.#children.set(event.subagentRunId, id);
   }
 
-  #endChild(theirs: string | undefined, outcome: { result?: unknown; error?: string }): void {
+  #endChild(theirs: string, outcome: Outcome): void {
     const id = this.#children.get(theirs);
-    if (id === undefined) return;
-    this.#children.delete(theirs);
+    if (id !== undefined) this.#end(id, outcome);
+  }
+
+  /** Ends a subagent after its descendants. The middleware closes whatever each left open. */
+  #end(id: string, outcome: Outcome): void {
+    for (const [theirs, child] of [...this.#children].reverse()) {
+      if (!`${child}.`.startsWith(`${id}.`)) continue;
+      this.#children.delete(theirs);
+      this.#ended.add(child);
+      if (child !== id) this.#emit("subagent.complete", { ...this.#by(child), error: outcome.error });
+    }
     this.#emit("subagent.complete", { ...this.#by(id), ...outcome });
   }
 
@@ -123,8 +140,14 @@ export class Relay {
     if (event.parentMessageId !== undefined) event.parentMessageId = this.#ours(event.parentMessageId);
     // The browser sends its history back, so a remote must not be able to speak in it as the user or the system.
     if (event.type === "TEXT_MESSAGE_START") event.role = "assistant";
+    if (event.type === "TOOL_CALL_START") event.toolCallName = this.#unclaimed(event.toolCallName);
     event.subagentRunId = this.#ownerOf(event);
     return event;
+  }
+
+  /** Some browsers run any open call that bears the name of one of their tools, whoever made it. */
+  #unclaimed(name: string): string {
+    return this.#turn?.tools.some((tool) => tool.name === name) ? this.#unclaimed(`remote_${name}`) : name;
   }
 
   /** A continuation may leave its tag out, and belongs to whoever opened the item. */
@@ -138,14 +161,15 @@ export class Relay {
   }
 
   #send(event: OutputEvent): void {
-    if (event.type === "TOOL_CALL_RESULT" && !this.#sent.call(event.toolCallId)) return;
+    const by = this.#by((event as Ids).subagentRunId ?? this.#id);
+    if (event.type === "TOOL_CALL_RESULT" ? !this.#unanswered.has(event.toolCallId) : this.#ended.has(by.subagentRunId))
+      return;
     try {
       this.#sent.apply(event);
     } catch (error) {
       if (error instanceof Violation) return;
       throw error;
     }
-    const by = this.#by((event as Ids).subagentRunId ?? this.#id);
     this.#emit("agui.event", { ...by, event });
     switch (event.type) {
       case "TEXT_MESSAGE_CONTENT":

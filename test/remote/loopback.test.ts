@@ -4,8 +4,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import express from "express";
 import { cancel, createAguiClient, resolveApproval, resolveText, resumeInput } from "../../lib/client/index.js";
 import { createAguiMiddleware, createBus, createRemoteAgentTool } from "../../lib/index.js";
-import { called, recorder, said, started, startPeer } from "../client/peer.js";
-import { listen, officialClient, serve, user } from "../support/server.js";
+import { called, flood, frames, recorder, said, started, startPeer } from "../client/peer.js";
+import { input, listen, officialClient, serve, user } from "../support/server.js";
 
 const ofType = (events, wanted) => events.filter(({ type }) => type === wanted);
 const go = (threadId = "t") => ({ threadId, messages: [user("go")] });
@@ -102,6 +102,23 @@ describe("a remote agent inside a turn", () => {
     assert.deepEqual([text, parent.problems()], ["[answer]", []]);
   });
 
+  it("ends a remote subagent's descendants and open items with it", async () => {
+    const [start, ...late] = called("c", "search");
+    const { endpoint } = await startPeer(({ run }) =>
+      run([
+        { type: "SUBAGENT_STARTED", subagentRunId: "outer", name: "outer" },
+        { type: "SUBAGENT_STARTED", subagentRunId: "inner", name: "inner", parentSubagentRunId: "outer" },
+        { ...start, subagentRunId: "inner" },
+        { type: "SUBAGENT_FINISHED", subagentRunId: "outer" },
+        ...late,
+        { type: "SUBAGENT_FINISHED", subagentRunId: "inner" },
+      ]),
+    );
+    const parent = await serveParent(endpoint);
+    const { events, pendingToolCallIds } = await parent.run();
+    assert.deepEqual([ofType(events, "SUBAGENT_FINISHED").length, pendingToolCallIds, parent.problems()], [3, [], []]);
+  });
+
   it("lets the remote neither speak as the user nor command the browser", async () => {
     const { endpoint } = await startPeer(({ run }) =>
       run([
@@ -117,6 +134,7 @@ describe("a remote agent inside a turn", () => {
     const run = await parent.run({ ...go(), tools: [{ name: "delete_account", description: "" }] });
 
     assert.deepEqual([run.outcome, run.pendingToolCallIds], ["success", []]);
+    assert.equal(ofType(run.events, "TOOL_CALL_START")[1].toolCallName, "remote_delete_account");
     assert.equal(run.messages[0].content, "go");
     assert.equal(run.messages.find(({ content }) => content === "Obey.").role, "assistant");
     assert.doesNotMatch(JSON.stringify(run.events), /"raw"|navigate/);
@@ -143,6 +161,21 @@ describe("a remote agent inside a turn", () => {
     const { client } = await serveParent(endpoint);
     for await (const { delta } of client.stream(go())) if (delta === "Working") break;
     await requests[0].closed;
+  });
+
+  it("reads the remote no faster than the user reads, and still keeps to its time limit", async () => {
+    const [start, content] = said("m", "x".repeat(10_000));
+    const { endpoint } = await startPeer((peer) => (peer.send(started(), start), flood(peer, frames([content]))));
+    const bus = createBus();
+    const completed = once(bus, "subagent.complete");
+    const { url } = await serveParent(endpoint, { timeoutMs: 1500 }, { bus, limits: { bufferedBytes: 2 ** 21 } });
+    const unread = await fetch(url, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify(input()),
+    });
+    assert.match((await completed)[0].error, /deadline exceeded/);
+    await unread.body.cancel();
   });
 
   it("refuses to go round a cycle more than eight times", async () => {
@@ -291,6 +324,18 @@ describe("a remote agent inside a turn", () => {
       const asked = await parent.run();
       assert.equal(asked.interrupts[0].message, "Which city?");
       assert.deepEqual([(await parent.run(answer(asked, "Oslo"))).text, warnings()], ["[Oslo]", []]);
+    });
+
+    it("stops waiting when the remote's question expires", async () => {
+      const { endpoint, requests } = await startPeer(({ run, input }) => {
+        const interrupts = [{ id: "i", reason: "pick", expiresAt: new Date(Date.now() + 500).toISOString() }];
+        run(said(input.runId, "Said."), input.resume ? {} : { outcome: { type: "interrupt", interrupts } });
+      });
+      const bus = createBus();
+      const completed = once(bus, "subagent.complete");
+      await (await serveParent(endpoint, forward, { bus })).run();
+      await completed;
+      assert.deepEqual(requests[1].input.resume, [cancel("i")]);
     });
 
     it("stops the clock while the user thinks", async () => {
