@@ -1,0 +1,3 @@
+export { createTestChat } from "./chat.js";
+export { threadStoreContract } from "./store-contract.js";
+export type * from "../../types/testing.js";

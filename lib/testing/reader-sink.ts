@@ -1,0 +1,50 @@
+import type { RunResult } from "../../types/client.js";
+import type { RunReader } from "../client/run-reader.js";
+import type { Sink } from "../streams/sink.js";
+
+/** A response that goes straight into the client's reader. It is never behind. */
+export class ReaderSink implements Sink {
+  onClose?: () => void;
+  closed = false;
+  readonly buffered = 0;
+  readonly result: Promise<RunResult>;
+  readonly #reader: RunReader;
+  #resolve!: (result: RunResult) => void;
+  #reject!: (error: unknown) => void;
+
+  constructor(reader: RunReader) {
+    this.#reader = reader;
+    this.result = new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    });
+  }
+
+  write(text: string): boolean {
+    this.#read(() => this.#reader.feed(text));
+    return true;
+  }
+
+  end(text: string): void {
+    this.write(text);
+    this.abort();
+  }
+
+  /** The reader tells a whole run from one that was cut off. */
+  abort(): void {
+    this.#read(() => this.#resolve(this.#reader.end()));
+    this.closed = true;
+  }
+
+  /** A reader's failure is the test's to hear of. To the server it is a client that left. */
+  #read(step: () => void): void {
+    if (this.closed) return;
+    try {
+      step();
+    } catch (error) {
+      this.closed = true;
+      this.#reject(error);
+      this.onClose?.();
+    }
+  }
+}

@@ -1,0 +1,21 @@
+import { randomUUID } from "node:crypto";
+import type { ThreadStore } from "../../types/store.js";
+import type { ContractCase } from "../../types/testing.js";
+import { claimRules } from "./claim-rules.js";
+import { mailRules } from "./mail-rules.js";
+
+/**
+ * The rules that a `ThreadStore` must keep, as cases for any test framework. Each case calls `openStore` twice, for
+ * two processes' views of one backend, and uses keys of its own, so the backend need not be empty.
+ *
+ * @example
+ * for (const { name, run } of threadStoreContract(() => createMyStore(pool))) it(name, run);
+ */
+export function threadStoreContract(openStore: () => ThreadStore | PromiseLike<ThreadStore>): ContractCase[] {
+  if (typeof openStore !== "function") throw new TypeError("threadStoreContract: openStore must be a function");
+  const openProcess = async () => ({ store: await openStore(), id: randomUUID() });
+  return Object.entries({ ...claimRules, ...mailRules }).map(([name, rule]) => ({
+    name,
+    run: async () => rule(await openProcess(), await openProcess(), `contract:${randomUUID()}`),
+  }));
+}
