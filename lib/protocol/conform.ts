@@ -87,7 +87,8 @@ function taggedUnionCheck(tag: string, options: readonly core.$ZodType[]): Check
 
 /** The protocol's only untagged unions are of text and a list of parts. */
 function contentCheck(options: readonly core.$ZodType[]): Check {
-  const [parts] = options.filter((option) => definitionOf(option).type === "array").map(compile);
+  const list = options.find((option) => definitionOf(option).type === "array");
+  const parts = list && compile(list);
   return (value, path, removed) =>
     typeof value === "string" ||
     (parts && Array.isArray(value) ? parts(value, path, removed) : malformed(path, "a string or an array", value));
