@@ -44,6 +44,12 @@ export class Channel {
     this.#listening.push([name, listener]);
   }
 
+  /** Moves this party's latest listener for an event behind those that the host has added since. */
+  listenLast(name: keyof BusEvents): void {
+    const listener = this.#listening.findLast(([other]) => other === name)?.[1] as (() => void) | undefined;
+    if (listener) this.bus.off(name, listener).on(name, listener);
+  }
+
   close(): void {
     for (const [name, listener] of this.#listening.splice(0)) this.bus.off(name, listener as () => void);
   }

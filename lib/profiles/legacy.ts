@@ -3,10 +3,13 @@ import type { AguiEvent, EventOf } from "../../types/protocol.js";
 import { downgrade } from "./downgrade.js";
 import type { Profile } from "./profile.js";
 
-/** TanStack's client declares no version, and can only answer an interrupt that carries this binding. */
-function bind(interrupt: Interrupt, interruptedRunId: string): Interrupt {
+/**
+ * The 0.0.5x client can neither answer nor cancel an interrupt past its `expiresAt`, which would end the thread for it.
+ * TanStack's, which declares no version either, can only answer one that carries this binding.
+ */
+function bind({ expiresAt, ...interrupt }: Interrupt, interruptedRunId: string): Interrupt {
   const binding = { v: 1, kind: "generic", interruptId: interrupt.id, interruptedRunId, generation: 0 };
-  return { ...interrupt, metadata: { ...interrupt.metadata, "tanstack:interruptBinding": binding } };
+  return { ...interrupt, metadata: { ...interrupt.metadata, expiresAt, "tanstack:interruptBinding": binding } };
 }
 
 function finish(

@@ -105,7 +105,7 @@ export class Conversation {
   }
 
   forgetWaits(): void {
-    this.waits = new Waits();
+    this.waits = this.waits.successor();
   }
 
   /** With no turn there is no timer, so a stored wait's time is checked when a request comes. */

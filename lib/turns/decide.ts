@@ -32,7 +32,7 @@ interface Situation {
 const isCancelled = ({ status }: ResumeEntry) => status === "cancelled";
 
 function withInterrupts({ conversation, phase, interrupts }: Situation, { messages, resume = [] }: RunInput): Decision {
-  const raised = new Set(conversation.waits.raised);
+  const raised = new Set([...conversation.waits.raised, ...conversation.waits.former]);
   const entries = new Map<string, ResumeEntry>();
   for (const entry of resume) {
     const problem = entries.has(entry.interruptId)

@@ -90,7 +90,7 @@ function readAnswer(question: Question, payload: unknown): Reply["response"] | u
   if (!fits(ANSWER_SCHEMA, fields)) return undefined;
   const mode = modeOf(question);
   const freeText = mode === "choices" ? undefined : (fields.freeText as string | undefined);
-  const choiceId = (fields.choiceId as string | undefined) || (freeText ? undefined : question.defaultChoiceId);
+  const choiceId = (fields.choiceId as string | undefined) || (fields.freeText ? undefined : question.defaultChoiceId);
   const isOffered = choiceId === undefined ? mode !== "choices" : question.choices?.some(({ id }) => id === choiceId);
   if (!isOffered) return undefined;
   const { editedPayload } = fields;

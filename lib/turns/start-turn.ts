@@ -47,6 +47,7 @@ export async function startTurn(thread: Thread, exchange: Exchange): Promise<voi
 
   const history = historyFor(thread.conversation, input.messages);
   const conversation = new Conversation({ messages: history.messages, state: thread.conversation.state });
+  conversation.waits = thread.conversation.waits.successor();
   const scenes = seedState(conversation, input.state, runtime.settings.emitState, runtime.log);
   const facts = factsOf(request, history.messages, runtime.log);
   const turn = (thread.candidate = new Turn(thread, conversation, input.threadId, facts));

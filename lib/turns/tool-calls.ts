@@ -23,6 +23,8 @@ export class ToolCalls {
   }
 
   advertise(tools: readonly ToolDefinition[]): void {
+    // Frontend tools come after the server's, which keeps the start of a prompt the same for every client.
+    if (tools.length > 0) this.#turn.runtime.channel.listenLast("tool.catalog.query");
     this.#advertised = tools;
     this.#offered = undefined;
   }

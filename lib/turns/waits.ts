@@ -21,8 +21,11 @@ export interface WaitsRecord {
   open: Wait[];
   delivered: string[];
   raised: string[];
+  former: string[];
   answers: RecordedAnswer[];
 }
+
+const MAX_FORMER = 128;
 
 /** The waits of one turn, and what the client has been told of them. */
 export class Waits {
@@ -31,18 +34,26 @@ export class Waits {
   delivered: string[];
   /** Every interrupt delivered so far. A late or repeated answer to one is harmless, whereas an unknown id is a mistake. */
   readonly raised: string[];
+  /** The latest interrupts of earlier turns, which a client that fell behind may still be holding. */
+  readonly former: string[];
   readonly answers: RecordedAnswer[];
 
-  constructor(record?: WaitsRecord) {
-    this.open = record?.open.slice() ?? [];
-    this.delivered = record?.delivered ?? [];
-    this.raised = record?.raised.slice() ?? [];
-    this.answers = record?.answers.slice() ?? [];
+  constructor(record: Partial<WaitsRecord> = {}) {
+    this.former = record.former ?? [];
+    this.open = record.open?.slice() ?? [];
+    this.delivered = record.delivered ?? [];
+    this.raised = record.raised?.slice() ?? [];
+    this.answers = record.answers?.slice() ?? [];
   }
 
   toRecord(): WaitsRecord | undefined {
-    const { open, delivered, raised, answers } = this;
-    return open.length + raised.length > 0 ? { open, delivered, raised, answers } : undefined;
+    const { open, delivered, raised, former, answers } = this;
+    return open.length + raised.length + former.length > 0 ? { open, delivered, raised, former, answers } : undefined;
+  }
+
+  /** What the next turn starts with. */
+  successor(): Waits {
+    return new Waits({ former: [...this.former, ...this.raised].slice(-MAX_FORMER) });
   }
 
   /** The waits that the client answers with `resume`. With `singly`, that is the oldest, frontend calls included. */
