@@ -55,6 +55,15 @@ export function jsonReader(limit: number): (request: IncomingMessage, response: 
         throw new Refusal("unsupported_media_type", "Content-Type must be application/json");
       }
       if (Number(request.headers["content-length"]) > limit) throw tooLarge();
+      const { body } = request;
+      // A host's raw or text parser has read the body, but left it unparsed.
+      if (typeof body === "string" || Buffer.isBuffer(body)) {
+        try {
+          return resolve(JSON.parse(body.toString()));
+        } catch (error) {
+          throw refusalFor(error as Error);
+        }
+      }
       parse(request, response, (error?: Error) => (error ? reject(refusalFor(error)) : resolve(request.body)));
     });
 }
