@@ -1,0 +1,109 @@
+import assert from "node:assert/strict";
+import compression from "compression";
+import connect from "connect";
+import express from "express";
+import express4 from "express4";
+import request from "supertest";
+import { echo, latch, withoutWarnings } from "../support/core.js";
+import { input, officialClient, openRun, post, serve, textOf, user } from "../support/server.js";
+
+const HOSTS = [
+  ["Express 5", express, express.json],
+  ["Express 4", express4, express4.json],
+  ["Connect", connect, express.json],
+];
+
+for (const [name, createApp, json] of HOSTS) {
+  describe(`the middleware under ${name}`, () => {
+    for (const path of ["/", "/agui", "/api/v1/my.agent"]) {
+      for (const parsed of [false, true]) {
+        it(`holds a conversation at ${path}, ${parsed ? "behind" : "without"} express.json()`, async () => {
+          const app = parsed ? createApp().use(json()) : createApp();
+          const { url } = await serve({ agent: echo }, { app, path });
+          const client = officialClient(url);
+          await withoutWarnings(async () => (await client.say("one"), client.say("twö")));
+          assert.deepEqual(
+            client.messages.map(({ content }) => content),
+            ["one", "You said: one", "twö", "You said: twö"],
+          );
+        });
+      }
+    }
+
+    it("takes a trailing slash and a query string", async () => {
+      const { url } = await serve({ agent: echo }, { app: createApp() });
+      for (const suffix of ["/", "?a=1", "/?a=1", "/agent/default/run/"])
+        assert.equal((await post(url + suffix, input())).text, "You said: hi", suffix);
+    });
+
+    it("streams unbuffered behind compression()", async () => {
+      const seen = latch();
+      const agent = async (turn) => (turn.text("first ".repeat(500)), await seen, turn.text("second"));
+      const { url } = await serve({ agent }, { app: createApp().use(compression({ threshold: 0 })) });
+      const run = await openRun(url, input(), { "accept-encoding": "gzip" });
+      await run.until("TEXT_MESSAGE_CONTENT");
+      seen.resolve();
+      assert.equal(textOf(await run.done), `${"first ".repeat(500)}second`);
+      assert.equal(run.response.headers.get("content-encoding"), null);
+    });
+
+    it("leaves other paths and methods to the host, with their bodies unread and no credential asked", async () => {
+      const { app, server } = await serve({ agent: echo, auth: { bearerToken: "secret" } }, { app: createApp() });
+      app.use(async (req, res) => res.end(`host ${req.method} ${Buffer.concat(await req.toArray())}`));
+      for (const path of ["/other", "/agui/other", "/agui/agent/stranger/run", "/agui/info", "/agui/%E0%A4%A"])
+        await request(server).post(path).send({ a: 1 }).expect(200, 'host POST {"a":1}');
+      await request(server).get("/agui").expect(200, "host GET ");
+      await request(server).put("/agui").send("x").expect(200, "host PUT x");
+    });
+
+    it("refuses bad input itself, without the host's error handler", async () => {
+      const { app, server } = await serve({ agent: echo }, { app: createApp() });
+      app.use((_error, _req, res, _next) => res.end("host"));
+      const { body } = await request(server).post("/agui").type("json").send("{").expect(400);
+      assert.equal(body.error.code, "invalid_json");
+    });
+
+    it("takes a 150 kB image, and the text turn after it", async () => {
+      const source = { type: "data", value: "A".repeat(150_000), mimeType: "image/png" };
+      const agent = (turn) => turn.text(String(turn.messages[0].content[0].source.value.length));
+      const client = officialClient((await serve({ agent }, { app: createApp() })).url);
+      assert.equal(textOf(await client.say([{ type: "image", source }])), "150000");
+      assert.equal(textOf(await client.say("and now?")), "150000");
+    });
+
+    it("is not reached by a body that an earlier parser refuses, and is when mounted before it", async () => {
+      const big = input({ messages: [user("A".repeat(150_000))] });
+      const behind = await serve({ agent: () => {} }, { app: createApp().use(json()) });
+      behind.app.use((error, _req, res, _next) => res.writeHead(error.status).end("host"));
+      await request(behind.server).post("/agui").send(big).expect(413, "host");
+      const before = await serve({ agent: () => {} }, { app: createApp() });
+      before.app.use(json());
+      assert.equal((await post(before.url, big)).last.type, "RUN_FINISHED");
+    });
+  });
+}
+
+describe("the middleware in a larger app", () => {
+  it("mounts under a path with parameters, inside another router", async () => {
+    const inner = express.Router();
+    const { router, app, origin } = await serve({ agent: echo });
+    app.use("/tenants/:tenant", inner.use("/chat", router));
+    assert.equal((await post(`${origin}/tenants/acme/chat`, input())).text, "You said: hi");
+  });
+
+  it("keeps the headers that the host has set", async () => {
+    const app = express().use((_req, res, next) => (res.setHeader("X-Request-Id", "r1"), next()));
+    const { url } = await serve({ agent: echo }, { app });
+    assert.equal((await post(url, input())).headers.get("x-request-id"), "r1");
+    assert.equal((await post(url, {})).headers.get("x-request-id"), "r1");
+  });
+
+  it("does not call the agent when the host has answered the request already", async () => {
+    const inputs = [];
+    const app = express().use((req, res, next) => (req.query.late && res.status(504).json({ error: {} }), next()));
+    const { url, logs } = await serve({ agent: (turn) => void inputs.push(turn.input) }, { app });
+    assert.equal((await post(`${url}?late=1`, input("late"))).status, 504);
+    await post(url, input("in time"));
+    assert.deepEqual([inputs, logs], [["in time"], []]);
+  });
+});
