@@ -1,0 +1,42 @@
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { Connections } from "./connections.js";
+
+const ENV = { ...process.env, NODE_ENV: "production", COPILOTKIT_TELEMETRY_DISABLED: "true", DO_NOT_TRACK: "1" };
+
+/**
+ * Starts a child process that runs `module[factory](params)`. The subject has `call(method)`, one at a time, for the
+ * methods of child.js and the factory's own, and `client` for its server.
+ */
+export async function startSubject({ module, factory = "create", params }) {
+  const child = fork(new URL("child.js", import.meta.url), [JSON.stringify({ module, factory, params })], {
+    env: ENV,
+    execArgv: ["--expose-gc", "--max-old-space-size=4096"],
+    // Standard output is for the tables.
+    stdio: ["ignore", 2, 2, "ipc"],
+  });
+  const exited = once(child, "exit");
+  const died = exited.then(([code, signal]) => Promise.reject(new Error(`${module} ended with ${signal ?? code}`)));
+  const reply = async () => (await Promise.race([once(child, "message"), died]))[0].value;
+  const facts = await reply();
+  const client = facts.url && new Connections(facts.url);
+  return {
+    ...facts,
+    client,
+    call: (method, argument) => (child.send({ method, argument }), reply()),
+    async stop() {
+      child.kill("SIGKILL");
+      await exited;
+      client?.close();
+    },
+  };
+}
+
+export async function withSubject(spec, use) {
+  const subject = await startSubject(spec);
+  try {
+    return await use(subject);
+  } finally {
+    await subject.stop();
+  }
+}
