@@ -229,8 +229,11 @@ export interface BusEvents {
   "workflow.progress": Attributed & Record<string, unknown>;
   /** Sent as `CUSTOM`. */
   "code.exec.stdout": Attributed & Record<string, unknown>;
-  /** Any AG-UI event but a run's start or end. If it opens a tool call, the middleware sets `call` to the thread's. */
-  "agui.event": Attributed & { event: OutputEvent; call?: Readonly<ToolCall> };
+  /**
+   * Any AG-UI event but a run's start or end. The middleware sets `accepted` unless it dropped the event, and `call`
+   * to the thread's own if the event opened a tool call.
+   */
+  "agui.event": Attributed & { event: OutputEvent; accepted?: boolean; call?: Readonly<ToolCall> };
 }
 
 /** An `EventEmitter` that knows the payloads of {@link BusEvents}, and takes any other name too. */

@@ -2,6 +2,7 @@ import type { ToolCall } from "@ag-ui/core";
 import type { PipeItem, PipeResult, PipeSource } from "../../types/agent.js";
 import type { BusEvents } from "../../types/bus.js";
 import type { OutputEvent } from "../../types/protocol.js";
+import { isObject } from "../protocol/json.js";
 import { NOT_COMPLETED } from "../turns/calls.js";
 import { parseArguments } from "../turns/results.js";
 import { ignore, type Scope } from "./scope.js";
@@ -51,8 +52,8 @@ export class Pipe {
           channel.emit("llm.stream.chunk", { turnId, content: item });
           if (keepsText) this.text += item;
         } else if (item !== undefined && item !== null) {
-          if ("type" in item) this.#emit(item);
-          else if ("usage" in item) channel.emit("llm.usage", { turnId, usage: item.usage });
+          if (isObject(item) && "type" in item) this.#emit(item);
+          else if (isObject(item) && "usage" in item) channel.emit("llm.usage", { turnId, usage: item.usage });
           else throw new TypeError("pipe: the source gave an item that is neither text, an AG-UI event nor { usage }");
         }
         if (live.congested) await live.drain();
@@ -74,6 +75,7 @@ export class Pipe {
   #emit(event: OutputEvent): void {
     const payload: BusEvents["agui.event"] = { turnId: this.#scope.turnId, event };
     this.#scope.channel.emit("agui.event", payload);
+    if (!payload.accepted) return;
     if (event.type === "TOOL_CALL_END" || event.type === "TOOL_CALL_RESULT") this.#unclosed.delete(event.toolCallId);
     if (event.type === "TOOL_CALL_START" && payload.call) this.#unclosed.add(event.toolCallId);
     if ("subagentRunId" in event && event.subagentRunId !== undefined) return;

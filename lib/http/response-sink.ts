@@ -25,7 +25,14 @@ export class ResponseSink implements Sink {
   constructor(response: ServerResponse, lingerMs: number) {
     this.#response = response;
     this.#lingerMs = lingerMs;
-    response.on("close", () => this.onClose?.());
+    const closed = () => this.onClose?.();
+    response.on("close", closed);
+    // A response that is pipelined behind another has no socket yet, and would not hear of the connection's end.
+    if (!response.socket) {
+      const { socket } = response.req;
+      socket.once("close", closed);
+      response.once("socket", () => socket.off("close", closed));
+    }
     response.on("error", () => this.abort());
   }
 

@@ -1,5 +1,6 @@
 import { PROTOCOL_VERSION, type RunFinishedOutcome, type TokenUsage } from "@ag-ui/core";
 import type { AguiEvent, EventOf, RunInput } from "../../types/protocol.js";
+import type { Log } from "../log.js";
 import type { Profile } from "../profiles/profile.js";
 import { type Sink, toFrame } from "./sink.js";
 
@@ -12,6 +13,7 @@ export type Terminal = { usage?: TokenUsage[] } & (
 
 /** What the streams of one router share. */
 export interface Pacing {
+  readonly log: Log;
   readonly bufferedBytes: number;
   /** Asks for a `flush()`. Only deltas may be held back for the flush interval. */
   schedule(stream: Stream, urgent: boolean): void;
@@ -104,7 +106,7 @@ export class Stream {
     if (this.closed) return;
     for (const event of events) this.#note(event);
     this.#append([...events, ...terminals.map((terminal) => this.#stamp(terminal))]);
-    this.#sink.end(this.#take());
+    this.#guard(() => this.#sink.end(this.#take()));
     this.#close();
   }
 
@@ -115,7 +117,7 @@ export class Stream {
     // One snapshot may be larger than the limit without the reader being at fault.
     if (this.blocked && this.#sink.buffered > this.#pacing.bufferedBytes + this.#largestFrame) return this.abort();
     if (!this.blocked) this.wroteAt = Date.now();
-    if (!this.#sink.write(text)) this.blocked = true;
+    this.#guard(() => (this.blocked = !this.#sink.write(text) || this.blocked));
   }
 
   heartbeat(): void {
@@ -126,6 +128,16 @@ export class Stream {
   abort(): void {
     this.#sink.abort();
     this.#close();
+  }
+
+  /** The host may have wrapped the response, and its wrapper may throw. */
+  #guard(write: () => void): void {
+    try {
+      write();
+    } catch (err) {
+      this.#pacing.log.error({ err, runId: this.runId }, "a stream could not be written");
+      this.abort();
+    }
   }
 
   #schedule(urgent: boolean): void {

@@ -7,11 +7,11 @@ import { type Pacing, Stream, type Terminal } from "./stream.js";
 
 /** A router's open streams. They share their timers, so that a token costs no timer of its own. */
 export class Streams implements Pacing {
+  readonly log: Log;
   readonly bufferedBytes: number;
   readonly lost: (what: string) => void;
 
   readonly #settings: Settings;
-  readonly #log: Log;
   readonly #open = new Set<Stream>();
   #urgent: Stream[] = [];
   #patient: Stream[] = [];
@@ -20,7 +20,7 @@ export class Streams implements Pacing {
 
   constructor(settings: Settings, log: Log) {
     this.#settings = settings;
-    this.#log = log;
+    this.log = log;
     this.bufferedBytes = settings.limits.bufferedBytes;
     this.lost = (what) => {
       if (settings.profile === "nexus") return;
@@ -57,25 +57,14 @@ export class Streams implements Pacing {
   readonly #flushUrgent = (): void => {
     const streams = this.#urgent;
     this.#urgent = [];
-    this.#flush(streams);
+    for (const stream of streams) stream.flush();
   };
 
   readonly #flushPatient = (): void => {
     const streams = this.#patient;
     this.#patient = [];
-    this.#flush(streams);
+    for (const stream of streams) stream.flush();
   };
-
-  #flush(streams: Stream[]): void {
-    for (const stream of streams) {
-      try {
-        stream.flush();
-      } catch (err) {
-        this.#log.error({ err, runId: stream.runId }, "a stream could not be written");
-        stream.abort();
-      }
-    }
-  }
 
   get #sweepMs(): number {
     return Math.min(this.#settings.heartbeatMs || Infinity, this.#settings.limits.detachedMs) / 4;

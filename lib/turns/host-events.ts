@@ -97,6 +97,9 @@ export class HostEvents {
       case "ACTIVITY_DELTA":
         return this.#writeActivity(event);
       case "MESSAGES_SNAPSHOT":
+        if (new Set(event.messages.map(({ id }) => id)).size < event.messages.length) {
+          throw new Violation("MESSAGES_SNAPSHOT has two messages with one id");
+        }
         writer.endMessages();
         if (writer.ordering.open.some(({ type }) => type.endsWith("MESSAGE_START") || type === "TOOL_CALL_START")) {
           throw new Violation("MESSAGES_SNAPSHOT cannot replace a message or a call that is still being streamed");

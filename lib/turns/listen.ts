@@ -79,6 +79,7 @@ const HANDLERS: { [Name in keyof BusEvents]?: Handler<Name> } = {
   "llm.usage": (turn, { usage }) => addUsage(turn, usage),
   "agui.event"(turn, payload) {
     const opened = turn.hostEvents.accept(payload.event, ownerIn(payload));
+    payload.accepted = true;
     if (opened) payload.call = turn.conversation.transcript.call(opened.id);
   },
   "agent.turn.start"(turn, { name }) {

@@ -19,6 +19,18 @@ export function lastUserMessage(messages: readonly Message[]) {
   );
 }
 
+/** Deep enough for the edits that loops make: to a message, its parts or its calls. Strings are shared. */
+function copyOf<M extends ModelMessage>(message: M): M {
+  const copy: ModelMessage = { ...message };
+  if (Array.isArray(copy.content))
+    copy.content = copy.content.map((part) =>
+      "source" in part ? { ...part, source: { ...part.source } } : { ...part },
+    );
+  if (copy.role === "assistant")
+    copy.toolCalls &&= copy.toolCalls.map((call) => ({ ...call, function: { ...call.function } }));
+  return copy as M;
+}
+
 function failure(toolCallId: string, error: string): ToolMessage {
   return { id: `${toolCallId}-result`, role: "tool", toolCallId, content: error, error };
 }
@@ -39,10 +51,12 @@ export function toModelView(
       const slot = unanswered.get(message.toolCallId)?.shift();
       if (slot === undefined) continue;
       view[slot] =
-        message.metadata?.isError === true ? { error: contentToText(message.content), ...message } : { ...message };
+        message.metadata?.isError === true
+          ? { error: contentToText(message.content), ...copyOf(message) }
+          : copyOf(message);
       continue;
     }
-    view.push({ ...message });
+    view.push(copyOf(message));
     if (message.role !== "assistant" || !message.toolCalls) continue;
     for (const { id } of message.toolCalls) unanswered.set(id, []);
     for (const { id } of message.toolCalls) {

@@ -58,31 +58,42 @@ export function inputEventOf(
   };
 }
 
+/** How long a turn may stay silent after the listener that is most likely its agent has failed. */
+const SUSPECT_SILENCE_MS = 1000;
+
 /**
  * Hands a turn to the agent. A listener that fails may be the agent, whose turn would then never end, or only an
- * observer, which must not break it. It was the agent if it was alone or had begun to write; if that is unclear, it
- * was the agent if the turn then stays silent.
+ * observer, which must not break it. It was the agent if it was alone or wrote as it was called. Otherwise the turn is
+ * given up only if it then stays silent: briefly if that listener had taken `emit`, or else for `limits.detachedMs`.
  */
 export function summon(turn: Turn, name: "io.input" | "io.resume", payload: InputEvent): void {
   const { channel, identities, settings, log } = turn.runtime;
-  const { bus } = channel;
   const { conversation } = turn;
+  turn.begun = true;
+  if (settings.agent) return channel.emit(name, payload);
+
   const giveUp = (failure: Failure) => {
     turn.fail(failure);
     identities.release(turn.id);
   };
-  turn.begun = true;
+  const { bus } = channel;
+  const { emit } = payload;
+  const isAlone = hostListeners(bus, name).length === 1;
+  let called = { tookEmit: false };
+  Object.defineProperty(payload, "emit", { get: () => ((called.tookEmit = true), emit) });
   for (const listener of bus.rawListeners(name)) {
+    const call = (called = { tookEmit: false });
     const before = conversation.revision;
     let after: number | undefined = undefined;
     void callListener(bus, listener, [payload], (err) => {
-      const wrote = (after ?? conversation.revision) !== before;
-      if (!settings.agent && (wrote || hostListeners(bus, name).length <= 1)) return giveUp(failureOf(turn, err));
+      if (isAlone || (after ?? conversation.revision) !== before) return giveUp(failureOf(turn, err));
       log.error({ err, event: name }, "a bus listener failed");
       const { revision } = conversation;
       const isSilent = () => turn.phase === "running" && conversation.revision === revision;
-      if (!settings.agent) setTimeout(() => isSilent() && giveUp(AGENT_ERROR), settings.limits.detachedMs).unref();
+      const silenceMs = Math.min(call.tookEmit ? SUSPECT_SILENCE_MS : Infinity, settings.limits.detachedMs);
+      setTimeout(() => isSilent() && giveUp(AGENT_ERROR), silenceMs).unref();
     });
     after = conversation.revision;
   }
+  called = { tookEmit: false };
 }
