@@ -1,0 +1,58 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { answering, routesOf } from "../support/replicas.js";
+import { input, serve, user } from "../support/server.js";
+
+const MIB = 2 ** 20;
+
+function heapUsed() {
+  setFlagsFromString("--expose-gc");
+  runInNewContext("gc")();
+  return process.memoryUsage().heapUsed;
+}
+
+describe("the default store", () => {
+  it("stays within limits.memoryBytes over thousands of turns, and keeps what is in use", async function () {
+    this.timeout(60_000);
+    const { url } = await serve({
+      limits: { memoryBytes: 2 * MIB },
+      async agent(turn) {
+        if (turn.input === "ask") return (await turn.ask({ prompt: "Name?" })).freeText;
+        if (turn.input === "stall") return once(turn.signal, "abort");
+        turn.text(turn.input);
+      },
+    });
+    const { client, open, post } = routesOf(url);
+    const asked = await post(input({ threadId: "asking", messages: [user("ask")] }));
+    const running = await open(input({ threadId: "running", messages: [user("stall")] }));
+
+    // Three turns on each thread. Kept, a thread would take 64 kB, and the output of its runs half as much again.
+    async function converse(from, to) {
+      for (let thread = from; thread < to; thread++) {
+        const turn = () => post(input({ threadId: `t${thread}`, messages: [user("x".repeat(2 ** 15))] }));
+        for (let n = 0; n < 3; n++) assert.equal((await turn()).last.type, "RUN_FINISHED");
+      }
+    }
+    await converse(0, 100);
+    const before = heapUsed();
+    await converse(100, 700);
+    const growth = heapUsed() - before;
+    assert.ok(growth < 8 * MIB, `the heap grew by ${growth} bytes`);
+
+    assert.equal(await client.connect("t0"), undefined);
+    assert.equal((await client.connect("t699")).messages.length, 2);
+    assert.equal((await post(answering(asked, { freeText: "Ada" }, { threadId: "asking" }))).last.result, "Ada");
+    assert.deepEqual([running.over, await client.stop("running")], [false, true]);
+  });
+
+  it("gives up the thread that has gone unused the longest", async () => {
+    const { client } = routesOf((await serve({ limits: { memoryBytes: MIB }, agent() {} })).url);
+    const fill = (threadId) => client.run(input({ threadId, messages: [user("x".repeat(0.4 * MIB))] }));
+    for (const threadId of ["first", "second"]) await fill(threadId);
+    await client.connect("first");
+    await fill("third");
+    assert.deepEqual([Boolean(await client.connect("first")), await client.connect("second")], [true, undefined]);
+  });
+});
