@@ -3,13 +3,9 @@ import type { AguiEvent, EventOf } from "../../types/protocol.js";
 import { downgrade } from "./downgrade.js";
 import type { Profile } from "./profile.js";
 
-/**
- * The 0.0.5x client can neither answer nor cancel an interrupt past its `expiresAt`, which would end the thread for it.
- * TanStack's, which declares no version either, can only answer one that carries this binding.
- */
-function bind({ expiresAt, ...interrupt }: Interrupt, interruptedRunId: string): Interrupt {
-  const binding = { v: 1, kind: "generic", interruptId: interrupt.id, interruptedRunId, generation: 0 };
-  return { ...interrupt, metadata: { ...interrupt.metadata, expiresAt, "tanstack:interruptBinding": binding } };
+/** The 0.0.5x client can neither answer nor cancel an interrupt past its `expiresAt`, and so could never go on. */
+function withoutExpiry({ expiresAt, ...interrupt }: Interrupt): Interrupt {
+  return { ...interrupt, metadata: { ...interrupt.metadata, expiresAt } };
 }
 
 function finish(
@@ -18,7 +14,7 @@ function finish(
   lost: (what: string) => void,
 ): AguiEvent {
   if (outcome?.type === "interrupt") {
-    return { ...event, outcome: { ...outcome, interrupts: outcome.interrupts.map((each) => bind(each, event.runId)) } };
+    return { ...event, outcome: { ...outcome, interrupts: outcome.interrupts.map(withoutExpiry) } };
   }
   // An error that follows says why the run ended. Otherwise the only other choice is to call a stop a success.
   if (outcome?.type !== "cancelled" || !isLast) return event;

@@ -13,6 +13,7 @@ export interface Usage {
 class Pool {
   threads = 0;
   bytes = 0;
+  evictableBytes = 0;
   turns = 0;
   /** Oldest first. */
   readonly idle = new Set<string>();
@@ -22,6 +23,7 @@ class Pool {
     this.threads += sign;
     this.bytes += sign * bytes;
     this.turns += sign * turns;
+    if (tier) this.evictableBytes += sign * bytes;
     if (tier && sign > 0) this[tier].add(key);
     else if (tier) this[tier].delete(key);
   }
@@ -86,7 +88,8 @@ export class Capacity {
   }
 
   #makeRoom(pool: Pool, bytes: number, maxBytes: number, maxTurns: number): "turns" | "memoryBytes" | undefined {
-    if (bytes > maxBytes) return "memoryBytes";
+    // Nothing is given up for a request that would be refused all the same.
+    if (bytes > 0 && pool.bytes - pool.evictableBytes + bytes > maxBytes) return "memoryBytes";
     this.#evictWhile(pool.frontend, false, () => pool.turns >= maxTurns);
     if (pool.turns >= maxTurns) return "turns";
     if (pool.bytes + bytes <= maxBytes) return undefined;

@@ -63,13 +63,13 @@ function proceed(turn: Turn, exchange: Exchange, additions: Additions, replies: 
   const { request, stream } = exchange;
   const { input } = request;
   const takesOver = !turn.begun;
-  // A client that missed output, or is repeating itself after a failure, holds an older state than the thread.
-  if (takesOver && replies.length === 0) conversation.unseen = true;
-  const { unseen } = conversation;
+  // A client that is repeating itself after a failure may have missed the last changes.
+  if (takesOver && replies.length === 0) conversation.stateUnseen = true;
+  const { unseen, stateUnseen } = conversation;
 
   for (const message of additions.messages) conversation.transcript.add(message);
   conversation.revision++;
-  const scenes = unseen ? [] : seedState(conversation, input.state, runtime.settings.emitState, runtime.log);
+  const scenes = stateUnseen ? [] : seedState(conversation, input.state, runtime.settings.emitState, runtime.log);
   const settled = replies.filter((reply) => questions.record(reply));
   turn.needsRepair ||= additions.overreached;
 
@@ -107,7 +107,9 @@ export async function continueTurn(thread: Thread, exchange: Exchange, replies: 
   const { conversation, runtime, turn: existing } = thread;
   const { request } = exchange;
   const additions = additionsIn(conversation, request.input.messages);
-  const growth = weigh(additions.messages) + Math.max(0, request.bytes.rest - (existing?.requestBytes ?? 0));
+  const { kept, rest } = request.bytes;
+  const growth =
+    Math.max(weigh(additions.messages), kept - thread.bytes) + Math.max(0, rest - (existing?.requestBytes ?? 0));
   // An answer is what frees a parked turn, so one of ordinary size is never refused.
   if (!existing || growth > TURN_BYTES) thread.admit(request.account, growth, existing ? 0 : 1);
 

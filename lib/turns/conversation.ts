@@ -16,6 +16,7 @@ export interface ConversationRecord extends ThreadRecord {
   calls?: Call[];
   finished?: boolean;
   unseen?: boolean;
+  stateUnseen?: boolean;
 }
 
 /** What a thread holds, with or without a turn at work on it. Each new turn starts another from its input. */
@@ -28,6 +29,8 @@ export class Conversation {
   finished: boolean;
   /** Whether there has been output that no run's stream carried. */
   unseen: boolean;
+  /** Whether the state has changed since a client last saw it, so that what a client sends is out of date. */
+  stateUnseen: boolean;
   /** Counts changes to the transcript. */
   revision = 0;
   /** Replies that are being stored, and will take effect once they have been. */
@@ -43,6 +46,7 @@ export class Conversation {
     this.calls = new Calls(record.calls);
     this.finished = record.finished ?? false;
     this.unseen = record.unseen ?? false;
+    this.stateUnseen = record.stateUnseen ?? false;
   }
 
   /** Built on first use: a conversation that a new turn is about to replace never needs its index. */
@@ -59,7 +63,7 @@ export class Conversation {
   }
 
   toRecord(): ConversationRecord {
-    const { state, finished, unseen, answering } = this;
+    const { state, finished, unseen, stateUnseen, answering } = this;
     const calls = this.calls.memorable;
     const messages = this.messages as Message[];
     const record = {
@@ -70,6 +74,7 @@ export class Conversation {
       calls: calls.length ? calls : undefined,
       finished,
       unseen,
+      stateUnseen,
     };
     if (!answering) return record;
     const answered = new Conversation(record);

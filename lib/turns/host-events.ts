@@ -21,8 +21,8 @@ function copyOf(event: unknown): unknown {
 export class HostEvents {
   readonly #turn: Turn;
   readonly #chunks = new Chunks((event) => this.#write(event));
-  /** The id on the wire of each message that the host has named in this turn. */
-  readonly #messageIds = new Map<string, string>();
+  /** Each message that the host has named in this turn: its id on the wire, and what it may be reopened as. */
+  readonly #messages = new Map<string, { id: string; role?: string; owner: Owner }>();
   readonly #spanIds = new Map<string, string>();
   #opened?: Call;
 
@@ -64,7 +64,7 @@ export class HostEvents {
       case "TEXT_MESSAGE_END":
       case "REASONING_MESSAGE_CONTENT":
       case "REASONING_MESSAGE_END":
-        event.messageId = this.#messageIds.get(event.messageId) ?? event.messageId;
+        event.messageId = this.#messages.get(event.messageId)?.id ?? event.messageId;
         writer.commit(event);
         writer.lastHostDelta = event.type === "TEXT_MESSAGE_CONTENT" ? event.delta : undefined;
         return;
@@ -78,7 +78,7 @@ export class HostEvents {
       case "REASONING_END":
         return writer.commit({ ...event, messageId: this.#spanIds.get(event.messageId) ?? event.messageId });
       case "REASONING_ENCRYPTED_VALUE": {
-        const id = event.subtype === "message" ? this.#messageIds.get(event.entityId) : this.#callId(event.entityId);
+        const id = event.subtype === "message" ? this.#messages.get(event.entityId)?.id : this.#callId(event.entityId);
         return writer.commit({ ...event, entityId: id ?? event.entityId, subagentRunId: undefined });
       }
       case "TOOL_CALL_START":
@@ -104,7 +104,7 @@ export class HostEvents {
         if (writer.ordering.open.some(({ type }) => type.endsWith("MESSAGE_START") || type === "TOOL_CALL_START")) {
           throw new Violation("MESSAGES_SNAPSHOT cannot replace a message or a call that is still being streamed");
         }
-        this.#messageIds.clear();
+        for (const message of this.#messages.values()) message.role = undefined;
         return writer.commit(event);
       case "SUBAGENT_STARTED":
         // A parent that has finished may have done so in an earlier run, which this one cannot name.
@@ -127,11 +127,10 @@ export class HostEvents {
   /** The host may reopen a message of this turn. Any other id that the thread has is replaced by a fresh one. */
   #claimMessageId(hostId: string, role: string, owner: Owner): string {
     const { conversation, writer } = this.#turn;
-    const claimed = this.#messageIds.get(hostId);
-    const held = conversation.transcript.message(claimed ?? hostId);
-    const isFree = held ? claimed !== undefined && held.role === role && held.subagentRunId === owner : hostId !== "";
-    const id = isFree ? (claimed ?? hostId) : writer.mint("msg");
-    this.#messageIds.set(hostId, id);
+    const claimed = this.#messages.get(hostId);
+    if (claimed?.role === role && claimed.owner === owner) return claimed.id;
+    const id = claimed || hostId === "" || conversation.transcript.message(hostId) ? writer.mint("msg") : hostId;
+    this.#messages.set(hostId, { id, role, owner });
     return id;
   }
 
@@ -141,7 +140,7 @@ export class HostEvents {
       throw new Violation(`tool call ${quote(start.toolCallId)} is already open`);
     }
     if (start.parentMessageId !== undefined) {
-      const parent = conversation.transcript.message(this.#messageIds.get(start.parentMessageId) ?? "");
+      const parent = conversation.transcript.message(this.#messages.get(start.parentMessageId)?.id ?? "");
       start.subagentRunId ??= parent?.subagentRunId;
       start.parentMessageId = this.#claimMessageId(start.parentMessageId, "assistant", start.subagentRunId);
     }

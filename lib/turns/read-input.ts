@@ -21,12 +21,12 @@ function measure(body: JsonObject, { limits }: Settings): RunRequest["bytes"] {
       throw invalid(`${field} has ${list.length} entries; limits.${field} is ${limits[field]}`);
     }
   }
-  const bytes = { messages: 0, rest: 0 };
+  const bytes = { kept: 0, rest: 0 };
   for (const field in body) {
     const size = weigh(body[field], limits.jsonDepth - 1);
     if (size === Infinity)
       throw invalid(`${quote(field)} is nested too deeply; limits.jsonDepth is ${limits.jsonDepth}`);
-    bytes[field === "messages" ? "messages" : "rest"] += size;
+    bytes[field === "messages" || field === "state" ? "kept" : "rest"] += size;
   }
   return bytes;
 }

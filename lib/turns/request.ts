@@ -19,8 +19,8 @@ export interface RunRequest extends Address {
   depth: number;
   /** Whether the run outlives its socket. */
   detachable: boolean;
-  /** The memory that the input's messages take, and that the rest of it does. */
-  bytes: { messages: number; rest: number };
+  /** The memory that the input takes: its messages and state, which the thread keeps, and the rest. */
+  bytes: { kept: number; rest: number };
 }
 
 export type ThreadRequest = RunRequest | (Address & { kind: "stop" | "delete"; runId?: string });

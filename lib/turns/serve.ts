@@ -23,7 +23,7 @@ function snapshotsFor({ conversation, runtime, turn }: Thread, { request }: Exch
   const open = turn?.phase === "running" ? turn.writer.ordering.open : [];
   const announce = turn !== undefined || conversation.waits.open.length > 0;
   return [
-    ...stateSnapshot(conversation, runtime.settings.emitState),
+    ...stateSnapshot(conversation, runtime.settings.emitState || conversation.state !== undefined),
     ...restate(conversation, { held, extra, open, announce }),
   ];
 }
@@ -33,6 +33,8 @@ export async function connect(thread: Thread, exchange: Exchange): Promise<void>
   pruneOrphans(thread);
   if (!thread.exists) return exchange.sink.end("");
   const events = snapshotsFor(thread, exchange);
+  thread.dirty ||= thread.conversation.stateUnseen;
+  thread.conversation.stateUnseen = false;
   if (thread.turn?.phase !== "running") return void (await raise(thread, [exchange.stream], () => events));
   for (const event of events) exchange.stream.send(event);
   thread.turn.attach(exchange.stream);

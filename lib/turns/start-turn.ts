@@ -26,7 +26,7 @@ export function syncState(turn: Turn, stream: Stream, clientState: unknown): voi
   if (!emitState && conversation.state === clientState) return;
   for (const event of stateSnapshot(
     conversation,
-    emitState || (conversation.state !== undefined && conversation.unseen),
+    emitState || (conversation.state !== undefined && conversation.stateUnseen),
   ))
     stream.send(event);
 }
@@ -42,7 +42,7 @@ export async function startTurn(thread: Thread, exchange: Exchange): Promise<voi
   const { runtime } = thread;
   const { request } = exchange;
   const { input, bytes } = request;
-  const growth = Math.max(0, bytes.messages + bytes.rest + TURN_BYTES - thread.bytes);
+  const growth = Math.max(0, bytes.kept + bytes.rest + TURN_BYTES - thread.bytes);
   thread.admit(request.account, growth, thread.turn ? 0 : 1);
 
   const history = historyFor(thread.conversation, input.messages);
@@ -53,7 +53,7 @@ export async function startTurn(thread: Thread, exchange: Exchange): Promise<voi
   const turn = (thread.candidate = new Turn(thread, conversation, input.threadId, facts));
   syncState(turn, exchange.stream, input.state);
   turn.beginRun(request, facts, exchange.stream);
-  thread.grow(Math.max(0, bytes.messages - thread.bytes));
+  thread.grow(Math.max(0, bytes.kept - thread.bytes));
 
   if (!hasAgent(runtime)) turn.fail(NO_AGENT);
   else if (runtime.channel.hasGate("before:io.input")) {

@@ -62,7 +62,7 @@ export class Turn {
   readonly questions = new Questions(this);
   readonly live = new Live(this);
   facts: RunFacts;
-  /** The memory that the latest request takes, beside its messages. */
+  /** The memory that the latest request takes, beside its messages and state. */
   requestBytes = 0;
   /** Whether the agent has been called. */
   begun = false;
@@ -114,7 +114,10 @@ export class Turn {
   }
 
   broadcast(event: AguiEvent): void {
-    if (this.audience.streams.length === 0) this.conversation.unseen = true;
+    if (this.audience.streams.length === 0) {
+      this.conversation[event.type === "STATE_DELTA" || event.type === "STATE_SNAPSHOT" ? "stateUnseen" : "unseen"] =
+        true;
+    }
     this.audience.send(event);
   }
 
@@ -144,7 +147,7 @@ export class Turn {
     this.#run?.end({ outcome: { type: "cancelled" } });
     this.facts = facts;
     this.requestBytes = request.bytes.rest;
-    this.conversation.unseen = false;
+    this.conversation.unseen = this.conversation.stateUnseen = false;
     this.#phase = "running";
     this.toolCalls.advertise(request.input.tools);
     const ids = {
