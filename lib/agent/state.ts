@@ -1,16 +1,18 @@
 import type { JsonPatch } from "@ag-ui/core";
 import { create } from "mutative";
 import type { TurnState } from "../../types/agent.js";
+import type { BusEvents } from "../../types/bus.js";
 import { isThenable } from "../bus/deliver.js";
 import { isObject, toJson } from "../protocol/json.js";
 import { toPointer } from "../protocol/patch.js";
 import { ignore, type Scope } from "./scope.js";
 
 /** Sets a member, or removes it if the value is one that JSON leaves out. */
-function put(keys: string[], given: unknown, exists: boolean): JsonPatch {
+function put(keys: (string | number)[], given: unknown, exists: boolean): JsonPatch {
   const value = toJson(given);
   const path = toPointer(keys);
-  return value !== undefined ? [{ op: "add", path, value }] : exists ? [{ op: "remove", path }] : [];
+  if (value !== undefined) return [{ op: exists ? "replace" : "add", path, value }];
+  return exists ? [{ op: "remove", path }] : [];
 }
 
 /** Turns edits into patches, which the middleware applies to the document and sends on. */
@@ -58,14 +60,18 @@ export class State implements TurnState {
       },
       { enablePatches: { arrayLengthAssignment: false } },
     );
+    const { live } = this.#scope;
     this.#send(
-      patches.flatMap(({ op, path: keys, value: given }): JsonPatch => {
-        const path = toPointer(keys);
-        // JSON writes what it cannot hold as null in an array, and leaves it out of an object.
-        const value: unknown =
-          toJson(given) ?? (given === null || typeof keys.at(-1) === "number" ? null : toJson(given));
-        if (op !== "remove" && value !== undefined) return [{ op, path, value }];
-        return op === "add" ? [] : [{ op: "remove", path }];
+      patches.flatMap(({ op, path: keys, value }): JsonPatch => {
+        if (typeof keys.at(-1) !== "number" && keys.length > 0) {
+          return put(keys, op === "remove" ? undefined : value, live.stateTypeAt(...keys.map(String)) !== undefined);
+        }
+        // In an array, JSON writes what it cannot hold as null.
+        return [
+          op === "remove"
+            ? { op, path: toPointer(keys) }
+            : { op, path: toPointer(keys), value: toJson<unknown>(value) ?? null },
+        ];
       }),
     );
   }
@@ -77,7 +83,10 @@ export class State implements TurnState {
   }
 
   #send(delta: JsonPatch): void {
-    const { channel, turnId } = this.#scope;
-    if (delta.length > 0) channel.emit("agui.event", { turnId, event: { type: "STATE_DELTA", delta } });
+    const { channel, turnId, live } = this.#scope;
+    if (delta.length === 0 || live.ended) return;
+    const payload: BusEvents["agui.event"] = { turnId, event: { type: "STATE_DELTA", delta } };
+    channel.emit("agui.event", payload);
+    if (!payload.accepted) throw new TypeError("state: the edit could not be applied");
   }
 }

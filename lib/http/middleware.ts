@@ -56,14 +56,14 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
   const streamRoute =
     (kind: RunRequest["kind"], detachable: boolean): Route =>
     async (request, response, principal) => {
-      const { input, bytes } = readInput(await readJson(request, response), kind, settings, log);
+      const { input, bytes, quirks } = readInput(await readJson(request, response), kind, settings, log);
       const sessionId = sessionIdOf(settings, principal, input.threadId);
       const account = authenticator.shared ? undefined : identityOf(principal);
       const headers = forwardedHeaders(request.headers, settings.headerPrefix);
       const depth = Math.max(0, Math.trunc(Number(request.headers[DELEGATION_DEPTH_HEADER])) || 0);
       const sink = new ResponseSink(response, limits.detachedMs);
       await service.threads.handle(
-        { kind, sessionId, account, principal, input, bytes, headers, depth, detachable },
+        { kind, sessionId, account, principal, input, bytes, quirks, headers, depth, detachable },
         sink,
       );
     };

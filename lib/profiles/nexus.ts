@@ -1,6 +1,6 @@
 import type { Interrupt } from "@ag-ui/core";
 import type { AguiEvent, EventOf } from "../../types/protocol.js";
-import { isObject } from "../protocol/json.js";
+import { isObject, type JsonObject } from "../protocol/json.js";
 import { downgrade } from "./downgrade.js";
 import type { Profile } from "./profile.js";
 
@@ -40,18 +40,18 @@ function finish({ outcome, ...event }: EventOf<"RUN_FINISHED">): object {
 /** The wire of the Nexus engine, for clients written against it. */
 export const nexus: Profile = {
   decode({ state, resume }) {
-    for (const key of ["interrupt", "toolCall"]) {
-      if (isObject(state) && isObject(state[key]) && "interruptId" in state[key]) delete state[key];
-    }
+    const anchors = ["interrupt", "toolCall"].filter(
+      (key) => isObject(state) && isObject(state[key]) && "interruptId" in state[key],
+    );
+    for (const key of anchors) delete (state as JsonObject)[key];
     for (const entry of resume ?? []) {
       if (!entry.interruptId.endsWith(APPROVAL_SUFFIX)) continue;
       entry.interruptId = entry.interruptId.slice(0, -APPROVAL_SUFFIX.length);
-      const { choiceId, editedPayload, freeText } = isObject(entry.payload)
-        ? entry.payload
-        : ({} as Record<string, unknown>);
+      const { choiceId, editedPayload, freeText } = isObject(entry.payload) ? entry.payload : ({} as JsonObject);
       const approved = choiceId === "approve" || (choiceId === "deny" ? false : undefined);
       entry.payload = { approved, editedArgs: editedPayload, reason: freeText };
     }
+    return { staleState: anchors.length > 0 };
   },
 
   encode(events, lost) {

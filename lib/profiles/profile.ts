@@ -1,9 +1,17 @@
 import type { AguiEvent, RunInput } from "../../types/protocol.js";
 
+/** What an input cannot say about the client that sent it. */
+export interface Quirks {
+  /** Its copy of the state is not the input's, so it needs a snapshot. */
+  staleState?: boolean;
+  /** It runs frontend tools only after a run that ends in success, so those beside an interrupt are offered again. */
+  defersTools?: boolean;
+}
+
 /** A dialect of the wire. Turns speak AG-UI 1.0, and a profile translates at the edge. */
 export interface Profile {
   /** Rewrites a checked input, in place. */
-  decode?(input: RunInput): void;
+  decode?(input: RunInput): Quirks;
   /** Rewrites events that go out together. A run's ending always arrives whole. Plain deltas skip this. */
   encode(events: AguiEvent[], lost: (what: string) => void): object[];
 }

@@ -65,18 +65,22 @@ function proceed(turn: Turn, exchange: Exchange, additions: Additions, replies: 
   const takesOver = !turn.begun;
   // A client that is repeating itself after a failure may have missed the last changes.
   if (takesOver && replies.length === 0) conversation.stateUnseen = true;
-  const { unseen, stateUnseen } = conversation;
 
   for (const message of additions.messages) conversation.transcript.add(message);
   conversation.revision++;
-  const scenes = stateUnseen ? [] : seedState(conversation, input.state, runtime.settings.emitState, runtime.log);
+  if (request.quirks?.defersTools && replies.length > 0) turn.toolCalls.offerAgain();
+  const scenes = conversation.stateUnseen
+    ? []
+    : seedState(conversation, input.state, runtime.settings.emitState, runtime.log);
   const settled = replies.filter((reply) => questions.record(reply));
   turn.needsRepair ||= additions.overreached;
 
-  syncState(turn, stream, input.state);
+  syncState(turn, exchange);
   const { open } = writer.ordering;
   const catchUp =
-    unseen || takesOver ? restate(conversation, { held: input.messages, open, announce: !takesOver }) : reopen(open);
+    conversation.unseen || takesOver
+      ? restate(conversation, { held: input.messages, open, announce: !takesOver })
+      : reopen(open);
   for (const event of catchUp) stream.send(event);
   const facts = factsOf(request, conversation.messages, runtime.log);
   turn.beginRun(request, facts, stream);

@@ -38,20 +38,32 @@ export function additionsIn({ transcript, calls }: Conversation, sent: readonly 
   return { messages, overreached };
 }
 
-/** Clients strip activity messages from what they send, and older ones forget which messages were a subagent's. */
+/**
+ * Clients strip activity messages from what they send. Some also forget which messages were a subagent's, leave them
+ * out, or list their calls on the parent's message, where the model would take them for its own.
+ */
 function restoreUnsent(previous: readonly Message[], sent: Message[]): Message[] {
-  if (!previous.some(({ role, subagentRunId }) => role === "activity" || subagentRunId !== undefined)) return sent;
+  const isAside = ({ role, subagentRunId }: Message) => role === "activity" || subagentRunId !== undefined;
+  if (!previous.some(isAside)) return sent;
   const present = new Map(sent.map((message) => [message.id, message]));
   const following = new Map<Message, Message[]>();
-  let activities: Message[] | undefined;
+  const holders = new Map<string, string>();
+  let asides: Message[] | undefined;
   for (const held of previous) {
     const copy = present.get(held.id);
+    if (held.role === "assistant" && isAside(held)) for (const { id } of held.toolCalls ?? []) holders.set(id, held.id);
     if (copy && held.subagentRunId !== undefined) copy.subagentRunId = held.subagentRunId;
-    if (copy) following.set(copy, (activities = []));
-    else if (held.role === "activity") activities?.push(held);
-    else if (held.role === "user") activities = undefined;
+    // What followed a message that the user has cut off, or is asking again, is gone with it.
+    if (copy) following.set(copy, (asides = []));
+    else if (isAside(held)) asides?.push(held);
+    else if (held.role === "user" || held.role === "assistant") asides = undefined;
   }
-  return sent.flatMap((message) => [message, ...(following.get(message) ?? [])]);
+  return sent.flatMap((message, index) => {
+    if (message.role === "assistant")
+      message.toolCalls &&= message.toolCalls.filter(({ id }) => (holders.get(id) ?? message.id) === message.id);
+    const isAskedAgain = message.role === "user" && index === sent.length - 1;
+    return [message, ...((!isAskedAgain && following.get(message)) || [])];
+  });
 }
 
 /** A new turn's history, and what its client has to be told to match it. */

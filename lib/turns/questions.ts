@@ -41,7 +41,7 @@ export class Questions {
       // The user must be shown what will run.
       const announced = conversation.transcript.call(call.id)?.function.arguments;
       if (call.args !== undefined && !isDeepStrictEqual(parseArguments(announced), parseArguments(call.args)))
-        conversation.setArguments(call.id, call.args);
+        this.#turn.needsRepair = conversation.setArguments(call.id, call.args) || this.#turn.needsRepair;
     }
     const { questionMs } = runtime.settings.limits;
     const { timeoutMs = Infinity } = question;

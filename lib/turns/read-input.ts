@@ -37,7 +37,7 @@ export function readInput(
   kind: RunRequest["kind"],
   settings: Settings,
   log: Log,
-): Pick<RunRequest, "input" | "bytes"> {
+): Pick<RunRequest, "input" | "bytes" | "quirks"> {
   if (!isObject(body)) throw invalid("The body must be a JSON object: an AG-UI RunAgentInput");
   const bytes = measure(body, settings);
   if (kind === "connect" || (Array.isArray(body.resume) && body.resume.length > 0)) body.messages ??= [];
@@ -59,8 +59,7 @@ export function readInput(
         `a client speaks another version than AG-UI ${PROTOCOL_VERSION}`,
       );
     }
-    chooseProfile(settings.profile, input).decode?.(input);
-    return { input, bytes };
+    return { input, bytes, quirks: chooseProfile(settings.profile, input).decode?.(input) };
   } catch (error) {
     throw error instanceof Violation ? invalid(error.message) : error;
   }

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import type { Principal } from "../../types/principal.js";
 import type { RunInput } from "../../types/protocol.js";
 import type { Settings } from "../options/settings.js";
+import type { Quirks } from "../profiles/profile.js";
 
 /** Who is calling, for which thread. */
 export interface Address {
@@ -15,6 +16,7 @@ export interface RunRequest extends Address {
   kind: "run" | "connect";
   principal?: Principal;
   input: RunInput;
+  quirks?: Quirks;
   headers: Record<string, string>;
   depth: number;
   /** Whether the run outlives its socket. */

@@ -1,6 +1,6 @@
 import type { InputEvent } from "../../types/bus.js";
 import { toJson } from "../protocol/json.js";
-import type { Stream } from "../streams/stream.js";
+
 import { Conversation } from "./conversation.js";
 import type { Exchange } from "./exchange.js";
 import { factsOf } from "./facts.js";
@@ -20,15 +20,11 @@ export async function passGate(turn: Turn, input: InputEvent, gone: Promise<unkn
 }
 
 /** Tells the client the state when its copy differs, and always with `emitState`. */
-export function syncState(turn: Turn, stream: Stream, clientState: unknown): void {
-  const { conversation, runtime } = turn;
-  const { emitState } = runtime.settings;
-  if (!emitState && conversation.state === clientState) return;
-  for (const event of stateSnapshot(
-    conversation,
-    emitState || (conversation.state !== undefined && conversation.stateUnseen),
-  ))
-    stream.send(event);
+export function syncState({ conversation, runtime }: Turn, { request, stream }: Exchange): void {
+  const always = runtime.settings.emitState || request.quirks?.staleState === true;
+  if (!always && conversation.state === request.input.state) return;
+  const wasEmptied = conversation.stateUnseen && conversation.state !== undefined;
+  for (const event of stateSnapshot(conversation, always || wasEmptied)) stream.send(event);
 }
 
 export function announceScenes({ runtime, id: turnId, thread }: Turn, scenes: [string, unknown][]): void {
@@ -51,7 +47,7 @@ export async function startTurn(thread: Thread, exchange: Exchange): Promise<voi
   const scenes = seedState(conversation, input.state, runtime.settings.emitState, runtime.log);
   const facts = factsOf(request, history.messages, runtime.log);
   const turn = (thread.candidate = new Turn(thread, conversation, input.threadId, facts));
-  syncState(turn, exchange.stream, input.state);
+  syncState(turn, exchange);
   turn.beginRun(request, facts, exchange.stream);
   thread.grow(Math.max(0, bytes.kept - thread.bytes));
 

@@ -9,8 +9,10 @@ export function isEmptyState(state: unknown): boolean {
   return state === undefined || (isObject(state) && Object.keys(state).length === 0);
 }
 
-export const memberOf = (object: unknown, key: string): unknown =>
-  isObject(object) && Object.hasOwn(object, key) ? object[key] : undefined;
+export function memberOf(container: unknown, key: string): unknown {
+  const holds = typeof container === "object" && container !== null && Object.hasOwn(container, key);
+  return holds ? (container as JsonObject)[key] : undefined;
+}
 
 /** Takes the client's state: as the document, or with `scenes` merged into it. Returns the scenes that it seeded. */
 export function seedState(conversation: Conversation, client: unknown, scenes: boolean, log: Log): [string, unknown][] {

@@ -129,6 +129,16 @@ export class ToolCalls {
     }
   }
 
+  /** Has the frontend calls that the client passed over announced to it afresh. */
+  offerAgain(): void {
+    const { conversation } = this.#turn;
+    for (const call of conversation.calls.pending) {
+      if (!call.frontend || conversation.transcript.resultOf(call.id)) continue;
+      call.delivered = false;
+      conversation.unseen = true;
+    }
+  }
+
   /** Fails a frontend call that nothing will answer any more. */
   abandon(call: Call): void {
     call.error = NOT_COMPLETED;

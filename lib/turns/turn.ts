@@ -235,10 +235,16 @@ export class Turn {
 
     this.#phase = "parked";
     const { streams, run, usage, repair } = this.#closeRun();
-    const lead = (interrupted: boolean) =>
-      interrupted
-        ? [...stateSnapshot(conversation, runtime.settings.emitState), ...messagesSnapshot(conversation.messages)]
-        : repair;
+    const lead = (interrupted: boolean) => {
+      if (!interrupted) return repair;
+      // These streams have seen everything, and assistant-ui shows a subagent's work twice if it is restated.
+      const restates =
+        runtime.oneWaitPerRun || conversation.messages.every(({ subagentRunId }) => subagentRunId === undefined);
+      return [
+        ...stateSnapshot(conversation, runtime.settings.emitState),
+        ...(restates ? messagesSnapshot(conversation.messages) : repair),
+      ];
+    };
     this.#setTimer();
     thread.dirty = true;
     thread.background(async () => {
