@@ -66,6 +66,11 @@ export class Ordering {
     return this.#openById[family]?.has(id) ?? false;
   }
 
+  /** Whether the run has used this message id, even for a message that a snapshot has since removed. */
+  hasSeen(messageId: string): boolean {
+    return this.#owners.has(`message ${messageId}`);
+  }
+
   hasOpen(family: Family): boolean {
     return Boolean(this.#openById[family]?.size);
   }

@@ -97,15 +97,7 @@ export class HostEvents {
       case "ACTIVITY_DELTA":
         return this.#writeActivity(event);
       case "MESSAGES_SNAPSHOT":
-        if (new Set(event.messages.map(({ id }) => id)).size < event.messages.length) {
-          throw new Violation("MESSAGES_SNAPSHOT has two messages with one id");
-        }
-        writer.endMessages();
-        if (writer.ordering.open.some(({ type }) => type.endsWith("MESSAGE_START") || type === "TOOL_CALL_START")) {
-          throw new Violation("MESSAGES_SNAPSHOT cannot replace a message or a call that is still being streamed");
-        }
-        for (const message of this.#messages.values()) message.role = undefined;
-        return writer.commit(event);
+        return this.#replaceMessages(event);
       case "SUBAGENT_STARTED":
         // A parent that has finished may have done so in an earlier run, which this one cannot name.
         if (!writer.ordering.isOpen("subagent", event.parentSubagentRunId ?? "")) delete event.parentSubagentRunId;
@@ -126,10 +118,10 @@ export class HostEvents {
 
   /** The host may reopen a message of this turn. Any other id that the thread has is replaced by a fresh one. */
   #claimMessageId(hostId: string, role: string, owner: Owner): string {
-    const { conversation, writer } = this.#turn;
+    const { writer } = this.#turn;
     const claimed = this.#messages.get(hostId);
     if (claimed?.role === role && claimed.owner === owner) return claimed.id;
-    const id = claimed || hostId === "" || conversation.transcript.message(hostId) ? writer.mint("msg") : hostId;
+    const id = claimed || writer.isTaken(hostId) ? writer.mint("msg") : hostId;
     this.#messages.set(hostId, { id, role, owner });
     return id;
   }
@@ -148,6 +140,23 @@ export class HostEvents {
     this.#opened = writer.startCall(start, { frontend, parentId: writer.spawnerOf(start.subagentRunId) });
   }
 
+  #replaceMessages(snapshot: EventOf<"MESSAGES_SNAPSHOT">): void {
+    const { conversation, writer } = this.#turn;
+    const seen = new Set<string>();
+    for (const { id, role } of snapshot.messages) {
+      const held = conversation.transcript.message(id);
+      if (seen.has(id) || (held && held.role !== role))
+        throw new Violation(`MESSAGES_SNAPSHOT reuses the id ${quote(id)}`);
+      seen.add(id);
+    }
+    writer.endMessages();
+    if (writer.ordering.open.some(({ type }) => type.endsWith("MESSAGE_START") || type === "TOOL_CALL_START")) {
+      throw new Violation("MESSAGES_SNAPSHOT cannot replace a message or a call that is still being streamed");
+    }
+    for (const message of this.#messages.values()) message.role = undefined;
+    writer.commit(snapshot);
+  }
+
   #writeActivity(event: EventOf<"ACTIVITY_SNAPSHOT" | "ACTIVITY_DELTA">): void {
     const { conversation, writer } = this.#turn;
     const { messageId, activityType } = event;
@@ -157,6 +166,13 @@ export class HostEvents {
     const { subagentRunId } = held ?? {};
     if (!held || isPortable(event.patch)) return writer.commit({ ...event, subagentRunId: undefined });
     conversation.transcript.apply(event);
-    writer.commit({ type: "ACTIVITY_SNAPSHOT", messageId, activityType, content: held.content, subagentRunId });
+    writer.commit({
+      type: "ACTIVITY_SNAPSHOT",
+      messageId,
+      activityType,
+      content: held.content,
+      subagentRunId,
+      metadata: event.metadata,
+    });
   }
 }

@@ -1,4 +1,5 @@
-import { PROTOCOL_VERSION } from "@ag-ui/core";
+import { type Message, PROTOCOL_VERSION } from "@ag-ui/core";
+import { RoleSchema } from "@ag-ui/core/schemas";
 import { Refusal } from "../errors.js";
 import type { Log } from "../log.js";
 import type { Settings } from "../options/settings.js";
@@ -31,6 +32,13 @@ function measure(body: JsonObject, { limits }: Settings): RunRequest["bytes"] {
   return bytes;
 }
 
+/** A role from a later version is skipped. A misspelt one, or that of the only message, is the caller's mistake. */
+function checkUnknownRole(messages: Message[], index: number): void {
+  const role = messages[index]?.role ?? "";
+  if (messages.length > 1 && !RoleSchema.safeParse(role.trim().toLowerCase()).success) return;
+  throw invalid(`messages[${index}].role must be one of ${RoleSchema.options.join(", ")}, not ${quote(role)}`);
+}
+
 /** Checks a parsed body, in place, as the input of a run. Throws a 400 that names the field. */
 export function readInput(
   body: unknown,
@@ -42,12 +50,13 @@ export function readInput(
   const bytes = measure(body, settings);
   if (kind === "connect" || (Array.isArray(body.resume) && body.resume.length > 0)) body.messages ??= [];
   try {
-    const input = conformInput(body, (path) =>
+    const input = conformInput(body, (path) => {
+      if (path.length === 2 && path[0] === "messages") checkUnknownRole(body.messages as Message[], path[1] as number);
       log.warnOnce(
         { path: formatPath(path) },
         "a client sent something that AG-UI 1.0 does not define; it was dropped",
-      ),
-    );
+      );
+    });
     for (const field of ["threadId", "runId"] as const) {
       if (!input[field] || input[field].length > MAX_ID_LENGTH)
         throw invalid(`${field} must have 1 to ${MAX_ID_LENGTH} characters`);

@@ -49,10 +49,12 @@ export class Threads implements Keeper, Holdings {
   async handle(request: ThreadRequest, sink?: Sink): Promise<boolean> {
     const exchange = sink && "input" in request ? new Exchange(this.runtime, request, sink) : undefined;
     const startedAt = Date.now();
+    // A relayed stop has no stream, but it too is void once the replica that sent it has given up.
+    const isOver = () => exchange?.over ?? sink?.closed ?? false;
     try {
       for (;;) {
-        if (exchange?.over) return false;
-        const result = await this.#attempt(request, exchange, Date.now() - startedAt);
+        if (isOver()) return false;
+        const result = await this.#attempt(request, exchange, isOver, Date.now() - startedAt);
         if (result !== undefined) return result;
       }
     } catch (err) {
@@ -68,6 +70,7 @@ export class Threads implements Keeper, Holdings {
   async #attempt(
     request: ThreadRequest,
     exchange: Exchange | undefined,
+    isOver: () => boolean,
     waitedMs: number,
   ): Promise<boolean | undefined> {
     this.#refuseIfClosing(request);
@@ -96,13 +99,13 @@ export class Threads implements Keeper, Holdings {
           ? thread.confirm().catch(() => undefined)
           : thread.confirm());
       if (heldBy === undefined)
-        return thread.dropped || exchange?.over ? undefined : await this.#serve(thread, request, exchange);
+        return thread.dropped || isOver() ? undefined : await this.#serve(thread, request, exchange);
     } finally {
       await thread.leave();
     }
 
     if (exchange?.started || waitedMs > HANDOVER_MS) throw storeUnavailable();
-    const result = exchange?.over ? false : await this.#relay.forward(heldBy, request, exchange?.sink);
+    const result = isOver() ? false : await this.#relay.forward(heldBy, request, exchange?.sink);
     if (result === undefined) await sleep(RETRY_MS);
     return result;
   }

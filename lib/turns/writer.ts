@@ -61,12 +61,20 @@ export class Writer {
     this.#audience.broadcast(asSent ? event : { type: "STATE_SNAPSHOT", snapshot: conversation.state });
   }
 
+  isTaken(messageId: string): boolean {
+    return (
+      messageId === "" ||
+      this.#conversation.transcript.message(messageId) !== undefined ||
+      this.ordering.hasSeen(messageId)
+    );
+  }
+
   /** An id that the thread does not have. */
   mint(kind: "msg" | "call"): string {
     const { transcript, calls } = this.#conversation;
     for (;;) {
       const id = `${this.#audience.runId}-${kind}-${++this.#minted}`;
-      if (!transcript.message(id) && !transcript.call(id) && !calls.get(id)) return id;
+      if (!this.isTaken(id) && !transcript.call(id) && !calls.get(id)) return id;
     }
   }
 
@@ -164,9 +172,7 @@ export class Writer {
     const lane = this.#lanes.get(subagentRunId);
     if (lane && lane.text === undefined) lane.parent = undefined;
     const messageId =
-      result.messageId && !this.#conversation.transcript.message(result.messageId)
-        ? result.messageId
-        : this.mint("msg");
+      result.messageId !== undefined && !this.isTaken(result.messageId) ? result.messageId : this.mint("msg");
     this.commit({ ...result, type: "TOOL_CALL_RESULT", messageId, toolCallId, role: "tool", subagentRunId });
   }
 
