@@ -45,6 +45,16 @@ describe("a bad request is refused, the agent is not called and the thread is un
     ["a message with no id", text({ messages: [{ role: "user", content: "" }] }), /^400 .*messages\[0\]\.id/],
     ["a number for content", text({ messages: [user("a"), user(1)] }), /^400 .*messages\[1\]\.content/],
     ["a part with no source", text({ messages: [user([{ type: "image" }])] }), /^400 .*content\[0\]\.source/],
+    [
+      "a role in capitals",
+      text({ messages: [user("a"), { ...user("b"), role: "User " }] }),
+      /^400 .*messages\[1\]\.role/,
+    ],
+    [
+      "an unknown role on the only message",
+      text({ messages: [{ ...user("a"), role: "human" }] }),
+      /^400 .*messages\[0\]\.role/,
+    ],
     ["a tool with no name", text({ tools: [{ description: "" }] }), /^400 .*tools\[0\]\.name/],
     ["a numeric context value", text({ context: [{ description: "a", value: 1 }] }), /^400 .*context\[0\]\.value/],
     ["too many messages", text({ messages: [..."abcd"].map((id) => user(id)) }), /^400 .*limits\.messages is 3/],

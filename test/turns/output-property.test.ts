@@ -125,6 +125,35 @@ const scripts = fc.array(
   { maxLength: 150, size: "max" },
 );
 
+const emit = (type, fields) => ["emit", { type, ...fields }];
+/** Sequences that chance takes long to find. */
+const RARE = [
+  [emit("REASONING_START", { messageId: "x", subagentRunId: "s1" }), emit("TEXT_MESSAGE_START", { messageId: "x" })],
+  [
+    ["bus", "io.output", { content: MARK, subagentRunId: "s1" }],
+    emit("MESSAGES_SNAPSHOT", { messages: [] }),
+    emit("REASONING_MESSAGE_START", { messageId: "run-msg-1", role: "reasoning" }),
+  ],
+  [
+    emit("ACTIVITY_SNAPSHOT", { messageId: "x", activityType: "f", content: {} }),
+    emit("ACTIVITY_DELTA", {
+      messageId: "x",
+      activityType: "f",
+      patch: [{ op: "add", path: "", value: { k: 1 } }],
+      metadata: { k: 1 },
+    }),
+  ],
+  [
+    ["bus", "tool.invoke", { id: "x", name: "f" }],
+    ["callTool", { id: "x", name: "f" }],
+    emit("REASONING_MESSAGE_CHUNK", { messageId: "y", delta: MARK }),
+    ["toolResult", "x", { output: MARK }],
+    emit("TOOL_CALL_RESULT", { messageId: "x", toolCallId: "x", content: MARK }),
+    ["toolResult", "x", { output: MARK }],
+    emit("MESSAGES_SNAPSHOT", { messages: [user(MARK, "x")] }),
+  ],
+];
+
 function realise(template, mark) {
   if (typeof template === "string")
     return template === MARK ? mark : Object.hasOwn(UNSERIALISABLE, template) ? UNSERIALISABLE[template] : template;
@@ -180,6 +209,7 @@ describe("any sequence of bus events and turn calls, on several turns at once", 
         assert.deepEqual(await transcript(url, thread), clients[index].messages);
       }
     });
-    await fc.assert(property, { seed: 2, numRuns });
+    const examples = RARE.map((actions) => [actions.map((action) => ({ thread: "a", action, times: 1 }))]);
+    await fc.assert(property, { seed: 2, numRuns, examples });
   });
 });
