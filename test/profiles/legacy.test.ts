@@ -93,17 +93,11 @@ describeHosts("a client from before 1.0", (host) => {
     );
   });
 
-  it("gets the binding with which TanStack's client answers an interrupt, beside the question's own metadata", async () => {
-    const [{ id, metadata }] = (await post((await host((turn) => turn.ask({ prompt: "?" }))).url, old({ runId: "r1" })))
-      .interrupts;
-    assert.equal(metadata.mode, "free_text");
-    assert.deepEqual(metadata["tanstack:interruptBinding"], {
-      v: 1,
-      kind: "generic",
-      interruptId: id,
-      interruptedRunId: "r1",
-      generation: 0,
-    });
+  it("gets an interrupt's expiry in its metadata, since it could not move past one that has expired", async () => {
+    const { url } = await host((turn) => turn.ask({ prompt: "?" }));
+    const [{ expiresAt, metadata }] = (await post(url, old())).interrupts;
+    assert.deepEqual([expiresAt, metadata.mode], [undefined, "free_text"]);
+    assert.ok(Date.parse(metadata.expiresAt) > Date.now());
   });
 
   it("can ask what a 1.0 client then answers, since the profile belongs to the run", async () => {

@@ -4,10 +4,10 @@ import { setImmediate as tick } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import fc from "fast-check";
-import { officialClient, textOf } from "./server.js";
-import { aborted, cancelled, frontend, resolved, serverTool, toolMessage } from "./waiting.js";
+import { textOf } from "./server.js";
+import { aborted, cancelled, frontend, resolved, serverTool, strictClient, toolMessage } from "./waiting.js";
 
-const tools = [frontend("locate")];
+export const tools = [frontend("locate")];
 const PATIENCE_MS = 5000;
 
 /**
@@ -57,7 +57,7 @@ export class World {
     };
     world.bus.on("io.input", ({ live }) => world.turns.push(new WeakRef(live)));
     world.server = await host(agent, { bus: world.bus });
-    world.client = officialClient(world.server.url + path, { Agent, threadId: "t" });
+    world.client = strictClient(world.server.url + path, Agent);
     world.client.subscribe({
       onRunStartedEvent: () => void ((world.running.started = true), world.#changes.emit("change")),
     });
@@ -206,7 +206,8 @@ export class World {
 
   async close() {
     await this.server.router.close({ graceMs: 0 });
-    await this.runEnds();
+    // A request that was still on its way is refused.
+    await this.runEnds().catch((error) => assert.equal(error.status, 503, error));
     assert.deepEqual(this.bus.rawListeners("llm.stream.chunk"), []);
   }
 

@@ -4,13 +4,13 @@ import { describeHosts } from "../support/hosts.js";
 import { searching } from "../support/property.js";
 import { input, openRun } from "../support/server.js";
 import { CLIENTS, resolved } from "../support/waiting.js";
-import { assertNothingRetained, scripts, World } from "../support/world.js";
+import { assertNothingRetained, scripts, tools, World } from "../support/world.js";
 
 const pull = (world, wanted) => [...world.levers.values()].find(({ kind }) => kind === wanted)?.pull();
 
 /** A second tab sends these entries, and leaves as soon as its response begins. */
 async function interfere(world, entries) {
-  const body = input({ messages: world.client.messages, resume: entries });
+  const body = input({ tools, messages: world.client.messages, resume: entries });
   if (entries.length > 0) (await openRun(world.server.url, body)).abort();
 }
 

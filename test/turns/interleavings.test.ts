@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describeHosts } from "../support/hosts.js";
 import { searching } from "../support/property.js";
 import { CLIENTS, resolved, resume } from "../support/waiting.js";
-import { assertNothingRetained, scripts, World } from "../support/world.js";
+import { assertNothingRetained, scripts, tools, World } from "../support/world.js";
 
 const isInterrupt = ({ kind }) => kind === "question" || kind === "timed" || kind === "gated";
 
@@ -104,7 +104,10 @@ const badAnswer = (flaw) =>
     (model) => model.open.some((wait) => wait.delivered && isInterrupt(wait)),
     async (model, { client, server }) => {
       const entries = client.pendingInterrupts.map((each) => resolved(each, { approved: true, freeText: "bad" }));
-      const { last, interrupts } = await resume(server.url, BAD_ANSWERS[flaw](entries), { messages: client.messages });
+      const { last, interrupts } = await resume(server.url, BAD_ANSWERS[flaw](entries), {
+        tools,
+        messages: client.messages,
+      });
       if (flaw === "unknown" || flaw === "twice") return assert.equal(last.code, "invalid_resume");
       assert.deepEqual(
         interrupts.map(({ toolCallId, message }) => toolCallId ?? message),
