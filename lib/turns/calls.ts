@@ -79,11 +79,20 @@ export class Calls {
     call.done = true;
     call.args = undefined;
     this.#pending.delete(call);
-    for (const id of [call.id, call.hostId]) {
-      const others = this.named(id).filter((other) => other !== call);
-      if (others.length > 0) this.#byHostId.set(id, others);
-      else this.#byHostId.delete(id);
-    }
+    this.#unlist(call, call.id);
+    this.#unlist(call, call.hostId);
+  }
+
+  /** From here on the host knows the call by its id on the wire. */
+  dropAlias(call: Call): void {
+    if (call.hostId !== call.id) this.#unlist(call, call.hostId);
+    call.hostId = call.id;
+  }
+
+  #unlist(call: Call, id: string): void {
+    const others = this.named(id).filter((other) => other !== call);
+    if (others.length > 0) this.#byHostId.set(id, others);
+    else this.#byHostId.delete(id);
   }
 
   /** Whether every server call that has started is one of `blocked`, or an ancestor of one. */

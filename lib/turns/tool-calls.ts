@@ -73,7 +73,7 @@ export class ToolCalls {
     if (handled) invocation.id = call.id;
     const requestedBy = call.requestedBy ?? (facts.principal && { ...facts.principal, claims: {} });
     Object.assign(call, { started: true, frontend, args, requestedBy });
-    if (handled) call.hostId = call.id;
+    if (handled) conversation.calls.dropAlias(call);
     if (frontend) this.#awaitClient(call);
     else this.#disown(call);
     this.#turn.reconsider();
