@@ -39,26 +39,16 @@ export class TestServer {
     const onWarning = (warning: string) => this.#log.warn({ warning }, "the test's client dropped something");
     const sent = completeInput(given, onWarning);
     // The server and the reader both edit their input in place.
-    const { input, bytes } = readInput(toJson(sent), "run", this.#settings, this.#log);
+    const read = readInput(toJson(sent), "run", this.#settings, this.#log);
     const events: AguiEvent[] = [];
     const sink = new ReaderSink(
       new RunReader(sent, { onEvent: (event) => (events.push(event), onEvent?.(event)), onWarning }),
     );
     const principal = principalOf(caller);
-    const sessionId = sessionIdOf(this.#settings, principal, input.threadId);
+    const sessionId = sessionIdOf(this.#settings, principal, sent.threadId);
     const account = principal && identityOf(principal);
     const handled = this.#service.threads.handle(
-      {
-        kind: "run",
-        sessionId,
-        account,
-        principal,
-        input,
-        bytes,
-        headers: { ...headers },
-        depth: 0,
-        detachable: false,
-      },
+      { ...read, kind: "run", sessionId, account, principal, headers: { ...headers }, depth: 0, detachable: false },
       sink,
     );
     const [result] = await Promise.all([sink.result, handled]);
