@@ -1,0 +1,36 @@
+import assert from "node:assert/strict";
+import { APPROVE, useChat } from "./chat.js";
+import { assistantUi } from "./clients/assistant-ui.js";
+import { itPasses, REFUNDED, RESEARCHED, turnOf } from "./scenarios.js";
+
+describe("assistant-ui", () => {
+  const chat = useChat(assistantUi);
+  itPasses(chat, { except: ["approves a subagent's call"] });
+
+  it("approves a subagent's call, but takes the subagent's later text for the agent's", async () => {
+    chat.say("delegate");
+    await chat.answer(APPROVE);
+    const work = ["  assistant: Digging.", `  remote_${REFUNDED}`, "assistant: Found it."];
+    const seen = ["user: delegate", "assistant: On it.", RESEARCHED, "assistant: Found it.\nAll done."];
+    await chat.endsWith(turnOf("delegate", RESEARCHED, ...work), { seen });
+    assert.deepEqual(chat.host.refunds, [7]);
+  });
+
+  it("approves through the tool card's own control", async () => {
+    chat.say("refund");
+    await chat.asked();
+    const { id, content } = chat.client.thread.getState().messages.at(-1);
+    const { toolCallId } = content.find(({ approval }) => approval);
+    chat.client.thread.getMessageById(id).getMessagePartByToolCallId(toolCallId).respondToToolApproval(APPROVE);
+    await chat.endsWith(turnOf("refund", REFUNDED));
+  });
+
+  it("sends a new message in place of an approval", async () => {
+    chat.say("refund");
+    await chat.asked();
+    chat.client.steerAway("hi");
+    const unanswered = "refund() -> Not run: the call was not approved.";
+    await chat.endsWith(["user: refund", "assistant: On it.", unanswered, "user: hi", "assistant: Hello there."]);
+    assert.deepEqual(chat.host.refunds, []);
+  });
+});
