@@ -172,6 +172,8 @@ export interface ToolImplementation<Args = any> {
   parameters?: JsonSchema;
   /** Whether the user must approve a call first. Default: `false`. */
   needsApproval?: boolean | ((args: Args, turn: Turn) => boolean | PromiseLike<boolean>);
+  /** What the user is asked. Default: `Allow <name>?`. */
+  approvalPrompt?: string | ((args: Args) => string);
   /** Set when `execute` resolves a {@link ToolResult} and not the bare output. */
   returnsResult?: boolean;
   /** Does the work. What it throws reaches the model as a neutral error, unless it is an `AguiError`. */

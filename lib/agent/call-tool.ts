@@ -56,13 +56,13 @@ async function execute(
   if (problem) return { error: `Invalid arguments: ${problem}` };
 
   const context = contextFor(scope, options.turnFor(id), id);
-  const { needsApproval } = tool;
+  const { needsApproval, approvalPrompt = `Allow ${name}?` } = tool;
   if (approved) {
     Object.assign(context, { requestedBy: approved.requestedBy, approvedBy: context.requestedBy });
   } else if (typeof needsApproval === "function" ? await needsApproval(toJson(args), context.turn) : needsApproval) {
     const response = await request(scope, {
       kind: "approval",
-      prompt: `Allow ${name}?`,
+      prompt: typeof approvalPrompt === "function" ? approvalPrompt(toJson(args)) : approvalPrompt,
       toolCallId: id,
       argsSchema: tool.parameters,
     });

@@ -43,6 +43,7 @@ const tool = strictObject(
     description: { type: "string" },
     parameters: { type: "object" },
     needsApproval: unlessCallable(flag),
+    approvalPrompt: unlessCallable(text),
     returnsResult: flag,
     execute: callable,
   },

@@ -12,8 +12,8 @@ export type Decision =
   | { action: "start" }
   /** The thread's turn goes on, or if it is gone another takes over from it. */
   | { action: "continue"; replies: Reply[] }
-  /** The thread as it stands, with any open interrupts again. */
-  | { action: "restate" }
+  /** The thread as it stands, with any open interrupts again, and by interrupt what was wrong with its answer. */
+  | { action: "restate"; problems?: ReadonlyMap<string, string> }
   | { action: "invalid"; message: string }
   /** An answer for a turn that nothing can resume. */
   | { action: "lost" };
@@ -53,8 +53,14 @@ function withInterrupts({ conversation, phase, interrupts }: Situation, { messag
   if (omitted[0])
     return { action: "invalid", message: `resume leaves out the open interrupt ${quote(omitted[0].id)}.` };
 
-  const replies = owed.flatMap((wait) => readReply(wait, entries.get(wait.id) as ResumeEntry) ?? []);
-  return replies.length < owed.length ? RESTATE : { action: "continue", replies };
+  const replies: Reply[] = [];
+  const problems = new Map<string, string>();
+  for (const wait of owed) {
+    const reply = readReply(wait, entries.get(wait.id) as ResumeEntry);
+    if (typeof reply === "string") problems.set(wait.id, reply);
+    else replies.push(reply);
+  }
+  return problems.size > 0 ? { action: "restate", problems } : { action: "continue", replies };
 }
 
 /** A history that has lost the calls which the turn is parked on was cut short by the user, to regenerate. */

@@ -4,7 +4,7 @@ import type { ResponseEvent } from "../../types/bus.js";
 import type { JsonSchema } from "../../types/protocol.js";
 import type { Question } from "../../types/waiting.js";
 import { validatorFor } from "../options/host-schema.js";
-import { isObject, type JsonObject } from "../protocol/json.js";
+import { isObject } from "../protocol/json.js";
 import { modeOf } from "./question.js";
 import type { Wait } from "./waits.js";
 
@@ -24,6 +24,13 @@ const APPROVAL_SCHEMA = {
 };
 
 const ANSWER_SCHEMA = { type: "object", properties: { choiceId: string, freeText: string } };
+
+/** Shows the tool's parameters, so that a client can build a form. Nested here, a schema's references would break. */
+function approvalSchemaOf({ argsSchema }: Wait): JsonSchema {
+  if (!argsSchema || JSON.stringify(argsSchema).includes('"$ref"')) return APPROVAL_SCHEMA;
+  const { $schema, $id, ...editedArgs } = argsSchema;
+  return { ...APPROVAL_SCHEMA, properties: { ...APPROVAL_SCHEMA.properties, editedArgs } };
+}
 
 function answerSchemaOf(question: Question): JsonSchema {
   const mode = modeOf(question);
@@ -46,7 +53,7 @@ export function toInterrupt(wait: Wait, call: ToolCall | undefined): Interrupt {
     expiresAt: new Date(wait.expiresAt).toISOString(),
   };
   if (kind === "tool") return { ...common, reason: "tool_result", metadata: call?.function };
-  if (kind === "approval") return { ...common, reason: "tool_call", responseSchema: APPROVAL_SCHEMA };
+  if (kind === "approval") return { ...common, reason: "tool_call", responseSchema: approvalSchemaOf(wait) };
   if (question.relay) return { ...common, toolCallId: undefined, ...question.relay };
   const { choices, defaultChoiceId, responseSchema = answerSchemaOf(question) } = question;
   return {
@@ -64,42 +71,37 @@ function withoutNulls(payload: unknown): unknown {
     : payload;
 }
 
-const fits = (schema: JsonSchema, value: unknown): value is JsonObject =>
-  validatorFor(schema)(value, "payload") === undefined;
+/** Each reader returns what is wrong with the answer, or the response that it stands for. */
+type Reading = Reply["response"] | string;
 
-function readApproval({ argsSchema }: Wait, payload: unknown): Reply["response"] | undefined {
+function readApproval({ argsSchema }: Wait, payload: unknown): Reading {
   const fields = withoutNulls(payload);
-  if (!fits(APPROVAL_SCHEMA, fields)) return undefined;
+  const problem = validatorFor(APPROVAL_SCHEMA)(fields, "payload");
+  if (problem) return problem;
   const { approved, editedArgs, reason } = fields as Pick<ResponseEvent, "approved" | "editedArgs" | "reason">;
-  if (approved && editedArgs !== undefined && argsSchema && !fits(argsSchema, editedArgs)) return undefined;
-  return {
-    status: "resolved",
-    approved,
-    ...(approved && editedArgs !== undefined && { editedArgs }),
-    ...(reason && { reason }),
-  };
+  const response: Reading = { status: "resolved", approved, ...(reason && { reason }) };
+  if (!approved || editedArgs === undefined) return response;
+  return (argsSchema && validatorFor(argsSchema)(editedArgs, "payload.editedArgs")) ?? { ...response, editedArgs };
 }
 
-function readAnswer(question: Question, payload: unknown): Reply["response"] | undefined {
-  const response: Reply["response"] = payload === undefined ? { status: "resolved" } : { status: "resolved", payload };
+function readAnswer(question: Question, payload: unknown): Reading {
+  const response: Reading = payload === undefined ? { status: "resolved" } : { status: "resolved", payload };
   if (question.relay) return response;
+  payload ??= {};
   if (question.responseSchema)
-    return fits(question.responseSchema, payload ?? {}) ? { ...response, payload: payload ?? {} } : undefined;
+    return validatorFor(question.responseSchema)(payload, "payload") ?? { ...response, payload };
 
-  const fields = withoutNulls(payload ?? {});
-  if (!fits(ANSWER_SCHEMA, fields)) return undefined;
+  const fields = withoutNulls(payload) as Pick<ResponseEvent, "choiceId" | "freeText" | "editedPayload">;
+  const problem = validatorFor(ANSWER_SCHEMA)(fields, "payload");
+  if (problem) return problem;
   const mode = modeOf(question);
-  const freeText = mode === "choices" ? undefined : (fields.freeText as string | undefined);
-  const choiceId = (fields.choiceId as string | undefined) || (fields.freeText ? undefined : question.defaultChoiceId);
+  const choiceId = fields.choiceId || (fields.freeText ? undefined : question.defaultChoiceId);
   const isOffered = choiceId === undefined ? mode !== "choices" : question.choices?.some(({ id }) => id === choiceId);
-  if (!isOffered) return undefined;
-  const { editedPayload } = fields;
-  return {
-    ...response,
-    ...(choiceId && { choiceId }),
-    ...(freeText && { freeText }),
-    ...(editedPayload !== undefined && { editedPayload }),
-  };
+  if (!isOffered) return "payload.choiceId must be one of the choices";
+  if (choiceId) response.choiceId = choiceId;
+  if (fields.freeText && mode !== "choices") response.freeText = fields.freeText;
+  if (fields.editedPayload !== undefined) response.editedPayload = fields.editedPayload;
+  return response;
 }
 
 function readToolResult({ status, payload }: ResumeEntry): ToolResult {
@@ -108,13 +110,13 @@ function readToolResult({ status, payload }: ResumeEntry): ToolResult {
   return error ? { error: typeof error === "string" ? error : JSON.stringify(error) } : { output: output ?? "" };
 }
 
-/** Reads a `resume` entry, or returns `undefined` for an answer that does not fit what was asked. */
-export function readReply(wait: Wait, entry: ResumeEntry): Reply | undefined {
+/** Reads a `resume` entry, or returns why the answer does not fit what was asked. */
+export function readReply(wait: Wait, entry: ResumeEntry): Reply | string {
   if (wait.kind === "tool") return { wait, response: { status: entry.status }, result: readToolResult(entry) };
   if (entry.status === "cancelled") return unanswered(wait, "cancelled");
   const response =
     wait.kind === "approval" ? readApproval(wait, entry.payload) : readAnswer(wait.question, entry.payload);
-  return response && { wait, response };
+  return typeof response === "string" ? response : { wait, response };
 }
 
 /** The reply to a wait that nobody answered. */

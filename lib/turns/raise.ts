@@ -17,7 +17,7 @@ export async function raise(
   thread: Thread,
   streams: Stream[],
   lead: (interrupted: boolean) => AguiEvent[],
-  usage?: TokenUsage[],
+  { usage, problems }: { usage?: TokenUsage[]; problems?: ReadonlyMap<string, string> },
 ): Promise<Terminal> {
   const { waits, calls, transcript } = thread.conversation;
   const raised = waits.interrupts(thread.runtime.oneWaitPerRun);
@@ -28,7 +28,11 @@ export async function raise(
     if (waits.deliver(raised) || undo.calls.length > 0) thread.dirty = true;
   }
 
-  const interrupts = raised.map((wait) => toInterrupt(wait, transcript.call(wait.toolCallId ?? "")));
+  const interrupts = raised.map((wait) => {
+    const interrupt = toInterrupt(wait, transcript.call(wait.toolCallId ?? ""));
+    const error = problems?.get(wait.id);
+    return error ? { ...interrupt, metadata: { ...interrupt.metadata, error } } : interrupt;
+  });
   let terminal: Terminal = {
     outcome: interrupts.length > 0 ? { type: "interrupt", interrupts } : { type: "success" },
     usage,

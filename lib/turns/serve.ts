@@ -29,13 +29,18 @@ function snapshotsFor({ conversation, runtime, turn }: Thread, { request }: Exch
 }
 
 /** Restates the thread, and follows its turn if that is running. It never calls the agent. */
-export async function connect(thread: Thread, exchange: Exchange): Promise<void> {
+export async function connect(
+  thread: Thread,
+  exchange: Exchange,
+  problems?: ReadonlyMap<string, string>,
+): Promise<void> {
   pruneOrphans(thread);
   if (!thread.exists) return exchange.sink.end("");
   const events = snapshotsFor(thread, exchange);
   thread.dirty ||= thread.conversation.stateUnseen;
   thread.conversation.stateUnseen = false;
-  if (thread.turn?.phase !== "running") return void (await raise(thread, [exchange.stream], () => events));
+  if (thread.turn?.phase !== "running")
+    return void (await raise(thread, [exchange.stream], () => events, { problems }));
   for (const event of events) exchange.stream.send(event);
   thread.turn.attach(exchange.stream);
 }
@@ -53,7 +58,7 @@ export async function run(thread: Thread, exchange: Exchange): Promise<boolean> 
     case "continue":
       return continueTurn(thread, exchange, decision.replies);
     case "restate":
-      await connect(thread, exchange);
+      await connect(thread, exchange, decision.problems);
       break;
     case "invalid":
       exchange.stream.end([], { code: "invalid_resume", message: decision.message });

@@ -248,7 +248,7 @@ export class Turn {
     this.#setTimer();
     thread.dirty = true;
     thread.background(async () => {
-      const terminal = await raise(thread, streams, lead, usage);
+      const terminal = await raise(thread, streams, lead, { usage });
       run?.end(terminal);
       if (runtime.closing && this.#phase === "parked") this.fail(SHUTTING_DOWN);
     });
