@@ -152,6 +152,11 @@ const RARE = [
     ["toolResult", "x", { output: MARK }],
     emit("MESSAGES_SNAPSHOT", { messages: [user(MARK, "x")] }),
   ],
+  [
+    emit("REASONING_START", { messageId: "y" }),
+    emit("ACTIVITY_SNAPSHOT", { messageId: "y", activityType: "f", content: {} }),
+    emit("REASONING_MESSAGE_START", { messageId: "y", role: "reasoning" }),
+  ],
 ];
 
 function realise(template, mark) {
