@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { CALL, callEvents, converse, innerTypes, latch, ofType, TEXT, transcript } from "../support/core.js";
-import { input, post, serve, textOf, user } from "../support/server.js";
+import { input, post, serve, user } from "../support/server.js";
 
 const REASONING = [
   "REASONING_START",
@@ -192,8 +192,9 @@ describe("turn.emit", () => {
     ["a cycle", { type: "CUSTOM", name: "c", value: cycle }],
   ]) {
     it(`logs and drops ${what}, and the turn goes on`, async () => {
-      const { events, last, logs } = await converse((turn) => (turn.text("a"), turn.emit(event), turn.text("b")));
-      assert.deepEqual([innerTypes(events), textOf(events), last.type], [TEXT, "ab", "RUN_FINISHED"]);
+      const { events, said, last, logs } = await converse((turn) => (turn.text("a"), turn.emit(event), turn.text("b")));
+      assert.deepEqual([...new Set(innerTypes(events))], TEXT);
+      assert.deepEqual([said.map(({ content }) => content), last.type], [["ab"], "RUN_FINISHED"]);
       assert.deepEqual(
         logs.map(({ level }) => level),
         ["error"],

@@ -5,7 +5,7 @@ import { setImmediate as nextTick } from "node:timers/promises";
 import compression from "compression";
 import express from "express";
 import { aborted, latch } from "../support/core.js";
-import { input, post, serve } from "../support/server.js";
+import { input, openRun, post, serve } from "../support/server.js";
 
 const MB = 1e6;
 const PIECE = "x".repeat(10_000);
@@ -145,5 +145,22 @@ describe("a client that keeps reading", () => {
     const { url } = await serve({ agent });
     const runs = await Promise.all([post(url, input()), post(url, input({ threadId: "other" }))]);
     for (const { last } of runs) assert.equal(last.type, "RUN_FINISHED");
+  });
+});
+
+describe("a turn with no stream", () => {
+  it("does not let an always ready generator starve the host", async () => {
+    const [detached, outcome] = [latch(), latch()];
+    async function* agent() {
+      await detached;
+      let turned = false;
+      setImmediate(() => (turned = true));
+      for (let count = 0; count < PIECES && !turned; count++) yield PIECE;
+      outcome.resolve(turned);
+    }
+    const { url, server } = await serve({ agent });
+    server.once("request", (_req, res) => res.once("close", detached.resolve));
+    (await openRun(`${url}/agent/default/run`, input())).abort();
+    assert.equal(await outcome, true);
   });
 });
