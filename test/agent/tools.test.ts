@@ -213,6 +213,29 @@ describe("needsApproval", () => {
     assert.deepEqual(refund.runs, [{ amount: 2 }]);
   });
 
+  it("asks in the words of approvalPrompt, which may be a function of the arguments", async () => {
+    for (const approvalPrompt of ["Refund 5?", ({ amount }) => `Refund ${amount}?`]) {
+      const refund = serverTool("refund", { needsApproval: true, approvalPrompt });
+      assert.equal(
+        (await called({ name: "refund", args: { amount: 5 } }, [refund])).interrupts[0].message,
+        "Refund 5?",
+      );
+    }
+  });
+
+  it("checks edited arguments against parameters that use $ref, though it cannot show them", async () => {
+    const schema = {
+      type: "object",
+      properties: { amount: { $ref: "#/$defs/money" } },
+      $defs: { money: { type: "number" } },
+    };
+    const refund = serverTool("refund", { needsApproval: true, parameters: schema });
+    const { url, interrupts } = await called({ name: "refund" }, [refund]);
+    assert.deepEqual(interrupts[0].responseSchema.properties.editedArgs, { type: "object" });
+    const again = await resume(url, [resolved(interrupts[0], { ...YES, editedArgs: { amount: "all" } })]);
+    assert.deepEqual([again.interrupts.length, refund.runs], [1, []]);
+  });
+
   it("applies to a call made from inside another tool", async () => {
     const refund = serverTool("refund", { needsApproval: true });
     const outer = serverTool("outer", { execute: (_, { turn }) => turn.callTool({ id: "c2", name: "refund" }) });

@@ -128,6 +128,13 @@ describeHosts('profile: "nexus"', (host) => {
     });
   }
 
+  it("ends a stopped run with the cancelled outcome as a string", async () => {
+    const { url } = await nexus((turn) => aborted(turn.signal));
+    const run = await openRun(url, body({ messages: [user("hi")] }));
+    await fetch(`${url}/agent/default/stop/T`, { method: "POST" });
+    assert.equal((await run.done).at(-1).outcome, "cancelled");
+  });
+
   it("runs a server tool inline, even when the client advertises its name", async () => {
     const { url } = await nexus({
       run: (turn) => turn.callTool({ id: "s1", name: "weather" }),

@@ -29,6 +29,14 @@ export const CHOICES = [
 
 export const resolved = ({ id }, payload = undefined) => ({ interruptId: id, status: "resolved", payload });
 export const cancelled = ({ id }) => ({ interruptId: id, status: "cancelled" });
+
+/** Asserts that a run ended on this one interrupt again, now saying what was wrong with the answer. */
+export function assertRaisedAgain({ interrupts }, interrupt, problem) {
+  const error = interrupts[0]?.metadata?.error;
+  assert.deepEqual(interrupts, [{ ...interrupt, metadata: { ...interrupt.metadata, error } }]);
+  assert.match(error, problem);
+}
+
 export const toolMessage = (toolCallId, content, fields = {}) => ({
   id: randomUUID(),
   role: "tool",

@@ -3,6 +3,7 @@ import { describeHosts } from "../support/hosts.js";
 import { input, post, textOf, user } from "../support/server.js";
 import {
   announcing,
+  assertRaisedAgain,
   cancelled,
   CLIENTS,
   ofType,
@@ -67,6 +68,10 @@ describeHosts("an approval", (host) => {
     assert.deepEqual(refund.runs, []);
   });
 
+  it("shows the tool's parameters as the schema of edited arguments", async () => {
+    assert.deepEqual((await pending()).interrupt.responseSchema.properties.editedArgs, parameters);
+  });
+
   it("sends the result under the same id on resume, without announcing the call again", async () => {
     const { events, types } = await (await pending()).decide(YES);
     assert.deepEqual(resultsIn(events), [["c1", "refunded 5"]]);
@@ -99,7 +104,7 @@ describeHosts("an approval", (host) => {
       { approved: null },
       { choiceId: "approve" },
     ]) {
-      assert.deepEqual((await decide(payload)).interrupts, [interrupt]);
+      assertRaisedAgain(await decide(payload), interrupt, /^payload/);
     }
     assert.deepEqual(refund.runs, []);
   });
@@ -115,7 +120,7 @@ describeHosts("an approval", (host) => {
 
   it("is raised again for edited arguments that fail the tool's schema", async () => {
     const { decide, interrupt, refund } = await pending();
-    assert.deepEqual((await decide({ ...YES, editedArgs: { amount: "all" } })).interrupts, [interrupt]);
+    assertRaisedAgain(await decide({ ...YES, editedArgs: { amount: "all" } }), interrupt, /editedArgs\.amount/);
     assert.deepEqual(refund.runs, []);
   });
 
@@ -157,6 +162,12 @@ describeHosts("an approval", (host) => {
     assert.equal((await decide(YES)).last.code, "agent_error");
     assert.deepEqual((await decide(YES)).last.result, ["user: hi", "assistant: [c1]", "tool: c1 refunded 5"]);
     assert.equal(refund.runs.length, 1);
+  });
+
+  it("says that the turn is lost, and runs nothing again, when it failed and there is no `resume`", async () => {
+    const { decide, refund } = await pending({ after: () => assert.fail("the model is down") });
+    await decide(YES);
+    assert.deepEqual([(await decide(YES)).last.code, refund.runs.length], ["turn_lost", 1]);
   });
 
   it("never runs a call that only the client's history says was made", async () => {

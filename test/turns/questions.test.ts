@@ -3,6 +3,7 @@ import { EventEmitter, once } from "node:events";
 import { describeHosts } from "../support/hosts.js";
 import { input, post, serve, textOf } from "../support/server.js";
 import {
+  assertRaisedAgain,
   cancelled,
   CHOICES,
   CLIENTS,
@@ -84,7 +85,7 @@ describeHosts("a question", (host) => {
   ]) {
     it(`is raised again for ${title}`, async () => {
       const { interrupt, answer } = await asked(question);
-      assert.deepEqual((await answer(payload)).interrupts, [interrupt]);
+      assertRaisedAgain(await answer(payload), interrupt, /^payload\S* must/);
     });
   }
 

@@ -76,7 +76,8 @@ describeHosts("the resume table", (host) => {
 
   it("takes none of the answers, and raises all again, when one fails its schema", async () => {
     const { url, a, b, answer } = await parked();
-    assert.deepEqual((await resume(url, [say(a, "early"), say(b, 7)])).interrupts, [a, b]);
+    const faulted = { ...b, metadata: { ...b.metadata, error: "payload.freeText must be string" } };
+    assert.deepEqual((await resume(url, [say(a, "early"), say(b, 7)])).interrupts, [a, faulted]);
     assert.deepEqual((await answer()).last.result, ["a", "b"]);
   });
 
