@@ -67,7 +67,8 @@ export class Channel {
       const failed = (error: unknown) => (this.#failed(error, name), veto());
       const waitUntil = (work: unknown) => (undecided++, void Promise.resolve(work).then(passed, failed));
       const gated = Object.assign(payload, { veto, waitUntil });
-      for (const listener of this.bus.rawListeners(name)) waitUntil(callListener(this.bus, listener, [gated], failed));
+      for (const listener of this.bus.rawListeners(name))
+        waitUntil(callListener(this.bus, name, listener, [gated], failed));
       passed();
     });
   }

@@ -22,6 +22,11 @@ function annotate(target: { metadata?: Metadata } | undefined, event: { metadata
   if (target && event.metadata) target.metadata = mergeMetadata(target.metadata, event.metadata);
 }
 
+/** V8 keeps appended text as a chain of its pieces, many times its size, until something reads it whole. */
+function flatten(text: unknown): void {
+  if (typeof text === "string") Number(text);
+}
+
 function attributed<T extends Message>(message: T, event: { subagentRunId?: string }): T {
   if (event.subagentRunId !== undefined) message.subagentRunId = event.subagentRunId;
   return message;
@@ -101,10 +106,12 @@ export class Transcript {
         return this.#startMessage(event);
       case "TEXT_MESSAGE_END":
       case "REASONING_MESSAGE_END":
+        flatten(this.#byId.get(event.messageId)?.content);
         return annotate(this.#byId.get(event.messageId), event);
       case "TOOL_CALL_START":
         return this.#startCall(event);
       case "TOOL_CALL_END":
+        flatten(this.call(event.toolCallId)?.function.arguments);
         return annotate(this.call(event.toolCallId), event);
       case "TOOL_CALL_RESULT":
         return this.#addResult(event);

@@ -1,10 +1,9 @@
 import { PROTOCOL_VERSION, type RunFinishedOutcome, type TokenUsage } from "@ag-ui/core";
-import type { AguiEvent, EventOf, RunInput } from "../../types/protocol.js";
+import type { AguiEvent, RunInput } from "../../types/protocol.js";
 import type { Log } from "../log.js";
 import type { Profile } from "../profiles/profile.js";
+import { type Delta, isPlainDelta, isSameItem } from "../protocol/deltas.js";
 import { type Sink, toFrame } from "./sink.js";
-
-export type Delta = EventOf<"TEXT_MESSAGE_CONTENT" | "REASONING_MESSAGE_CONTENT" | "TOOL_CALL_ARGS">;
 
 /** How a run ends, before a stream puts its own ids on it. */
 export type Terminal = { usage?: TokenUsage[] } & (
@@ -24,19 +23,14 @@ export interface Pacing {
 /** How much output gathers before a producer should let it be written. */
 export const BATCH_BYTES = 64 * 1024;
 
-export function isDelta(event: AguiEvent): event is Delta {
-  const { type } = event;
-  return type === "TEXT_MESSAGE_CONTENT" || type === "REASONING_MESSAGE_CONTENT" || type === "TOOL_CALL_ARGS";
-}
-
-const itemOf = (delta: Delta): string => (delta.type === "TOOL_CALL_ARGS" ? delta.toolCallId : delta.messageId);
-
-/** One client's view of one run. It gathers frames, merges adjacent deltas of one item, and writes them together. */
+/** One client's view of one run. It gathers frames, and writes them together. */
 export class Stream {
   readonly runId: string;
   /** Called when the stream is over, however that came about. */
   onClose?: () => void;
   onDrain?: () => void;
+  /** Called just before a write, for whatever has been held back to be sent with it. */
+  onFlush?: () => void;
   closed = false;
   /** When the sink last took a write. */
   wroteAt = Date.now();
@@ -50,10 +44,9 @@ export class Stream {
   #scheduled: "no" | "soon" | "now" = "no";
   #frames = "";
   #largestFrame = 0;
-  /** The item that deltas are being merged for, the start of its frame, and the text so far. */
-  #merging?: Delta;
+  /** The item of the latest delta, and the start of its frames. */
+  #item?: Delta;
   #prefix = "";
-  #merged = "";
   #holdsState: boolean;
   #unanswered?: Set<string>;
 
@@ -74,26 +67,25 @@ export class Stream {
   }
 
   get congested(): boolean {
-    return this.blocked || this.#frames.length + this.#merged.length > BATCH_BYTES;
+    return this.blocked || this.#frames.length > BATCH_BYTES;
   }
 
   send(event: AguiEvent): void {
     if (this.closed) return;
-    if (
-      isDelta(event) &&
-      event.metadata === undefined &&
-      event.rawEvent === undefined &&
-      event.timestamp === undefined
-    ) {
-      this.#merge(event);
-      if (this.#scheduled === "no") this.#schedule(false);
-      return;
+    if (isPlainDelta(event)) {
+      this.#appendDelta(event);
+      return this.expectDelta();
     }
     // The protocol reads an absent state as `{}`, but not every client starts from that.
     if (event.type === "STATE_DELTA" && !this.#holdsState) this.send({ type: "STATE_SNAPSHOT", snapshot: {} });
     this.#note(event);
     this.#append([event]);
     this.hurry();
+  }
+
+  /** Has a write follow, in this turn of the event loop or after the flush interval. */
+  expectDelta(): void {
+    if (this.#scheduled === "no") this.#schedule(false);
   }
 
   /** Has what is gathered written in this turn of the event loop, whatever the flush interval. */
@@ -111,6 +103,7 @@ export class Stream {
   }
 
   flush(): void {
+    this.onFlush?.();
     this.#scheduled = "no";
     const text = this.#take();
     if (text === "" || this.closed) return;
@@ -145,28 +138,15 @@ export class Stream {
     this.#pacing.schedule(this, urgent);
   }
 
-  #merge(event: Delta): void {
-    const merging = this.#merging;
-    if (
-      merging?.type !== event.type ||
-      itemOf(merging) !== itemOf(event) ||
-      merging.subagentRunId !== event.subagentRunId
-    ) {
-      this.#frameMerged();
-      this.#merging = { ...event, delta: "" };
+  #appendDelta(event: Delta): void {
+    if (!this.#item || !isSameItem(this.#item, event)) {
+      this.#item = { ...event, delta: "" };
       this.#prefix = `data: ${JSON.stringify({ ...event, delta: undefined }).slice(0, -1)},"delta":`;
     }
-    this.#merged += event.delta;
-  }
-
-  #frameMerged(): void {
-    if (this.#merged === "") return;
-    this.#frames += `${this.#prefix}${JSON.stringify(this.#merged)}}\n\n`;
-    this.#merged = "";
+    this.#frames += `${this.#prefix}${JSON.stringify(event.delta)}}\n\n`;
   }
 
   #append(events: AguiEvent[]): void {
-    this.#frameMerged();
     for (const event of this.#profile.encode(events, this.#pacing.lost)) {
       const frame = toFrame(event);
       this.#largestFrame = Math.max(this.#largestFrame, frame.length);
@@ -175,7 +155,6 @@ export class Stream {
   }
 
   #take(): string {
-    this.#frameMerged();
     const text = this.#frames;
     this.#frames = "";
     return text;

@@ -1,24 +1,20 @@
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import type { AguiEvent } from "../../types/protocol.js";
-import { BATCH_BYTES, isDelta, type Stream } from "../streams/stream.js";
-
-/** What an event that is not a delta counts as, when deciding to let the event loop turn. */
-const EVENT_BYTES = 256;
+import type { Stream } from "../streams/stream.js";
 
 const isCongested = (stream: Stream) => stream.congested;
 
 /** The streams attached to a turn. The fastest sets the pace, so a slow tab holds up nobody else. */
 export class Audience {
   streams: Stream[] = [];
-  /** Output since the producer last paused. Without a pause, a source that is always ready would starve the host. */
-  produced = 0;
   #waiting: (() => void)[] = [];
 
   get congested(): boolean {
-    return this.produced > BATCH_BYTES || (this.streams.length > 0 && this.streams.every(isCongested));
+    return this.streams.length > 0 && this.streams.every(isCongested);
   }
 
-  add(stream: Stream, onGone: () => void): void {
+  add(stream: Stream, onFlush: () => void, onGone: () => void): void {
+    stream.onFlush = onFlush;
     this.streams = [...this.streams, stream];
     stream.onDrain = () => this.#wake();
     stream.onClose = () => {
@@ -33,19 +29,24 @@ export class Audience {
   take(): Stream[] {
     const { streams } = this;
     this.streams = [];
-    for (const stream of streams) stream.onClose = stream.onDrain = undefined;
+    for (const stream of streams) stream.onClose = stream.onDrain = stream.onFlush = undefined;
     this.#wake();
     return streams;
   }
 
   send(event: AguiEvent): void {
-    this.produced += isDelta(event) ? event.delta.length : EVENT_BYTES;
     for (const stream of this.streams) stream.send(event);
+  }
+
+  /** Returns whether a write is now due, before which `onFlush` will be called. */
+  expectDelta(): boolean {
+    for (const stream of this.streams) stream.expectDelta();
+    return this.streams.length > 0;
   }
 
   async drain(): Promise<void> {
     for (const stream of this.streams) stream.hurry();
-    this.produced = 0;
+
     await nextTurnOfLoop();
     while (this.streams.length > 0 && this.streams.every(({ blocked }) => blocked)) {
       await new Promise<void>((resolve) => this.#waiting.push(resolve));

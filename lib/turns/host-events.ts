@@ -1,10 +1,11 @@
 import type { AguiEvent, EventOf } from "../../types/protocol.js";
 import { Chunks } from "../protocol/chunks.js";
 import { formatPath } from "../protocol/conform.js";
+import { isDelta } from "../protocol/deltas.js";
 import { isObject, toJson } from "../protocol/json.js";
 import { conformEvent } from "../protocol/shapes.js";
 import { quote, Violation } from "../protocol/violation.js";
-import { isDelta } from "../streams/stream.js";
+
 import type { Call } from "./calls.js";
 import { isPortable } from "./state.js";
 import type { Turn } from "./turn.js";
@@ -161,10 +162,11 @@ export class HostEvents {
     const { conversation, writer } = this.#turn;
     const { messageId, activityType } = event;
     const held = conversation.transcript.message(messageId);
-    if (held && held.role !== "activity") throw new Violation(`message ${quote(messageId)} is not an activity`);
+    if (!held && event.type === "ACTIVITY_SNAPSHOT" && !writer.isTaken(messageId)) return writer.commit(event);
+    if (held?.role !== "activity") throw new Violation(`${quote(messageId)} does not name an activity`);
     if (event.type === "ACTIVITY_SNAPSHOT") return writer.commit(event);
-    const { subagentRunId } = held ?? {};
-    if (!held || isPortable(event.patch)) return writer.commit({ ...event, subagentRunId: undefined });
+    if (isPortable(event.patch)) return writer.commit({ ...event, subagentRunId: undefined });
+    const { subagentRunId } = held;
     conversation.transcript.apply(event);
     writer.commit({
       type: "ACTIVITY_SNAPSHOT",

@@ -1,6 +1,7 @@
 import type { ModelMessage } from "../../types/agent.js";
 import type { LiveTurn } from "../../types/bus.js";
 import { freeze, isObject } from "../protocol/json.js";
+import { BATCH_BYTES } from "../streams/stream.js";
 import { toModelView } from "./model-view.js";
 import { memberOf } from "./state.js";
 import type { Turn } from "./turn.js";
@@ -44,6 +45,7 @@ export class Live implements LiveTurn {
   }
 
   get messages() {
+    this.#turn.writer.settle();
     const { messages, calls, revision } = this.#turn.conversation;
     if (this.#revision !== revision) {
       this.#revision = revision;
@@ -69,11 +71,14 @@ export class Live implements LiveTurn {
   }
 
   get congested() {
-    return this.#turn.audience.congested;
+    // Without a pause now and then, a source that is always ready would starve the host.
+    return this.#turn.writer.produced > BATCH_BYTES || this.#turn.audience.congested;
   }
 
   drain() {
-    this.#turn.thread.grow(this.#turn.audience.produced);
-    return this.#turn.audience.drain();
+    const { thread, writer, audience } = this.#turn;
+    thread.grow(writer.produced);
+    writer.produced = 0;
+    return audience.drain();
   }
 }

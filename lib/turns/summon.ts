@@ -85,7 +85,7 @@ export function summon(turn: Turn, name: "io.input" | "io.resume", payload: Inpu
     const call = (called = { tookEmit: false });
     const before = conversation.revision;
     let after: number | undefined = undefined;
-    void callListener(bus, listener, [payload], (err) => {
+    void callListener(bus, name, listener, [payload], (err) => {
       if (isAlone || (after ?? conversation.revision) !== before) return giveUp(failureOf(turn, err));
       log.error({ err, event: name }, "a bus listener failed");
       const { revision } = conversation;

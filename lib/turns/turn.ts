@@ -166,7 +166,7 @@ export class Turn {
 
   attach(stream: Stream): void {
     this.#runIds = [...this.#runIds.slice(1 - REMEMBERED_RUNS), stream.runId];
-    this.audience.add(stream, () => this.#lose(stream));
+    this.audience.add(stream, this.writer.settle, () => this.#lose(stream));
     this.#setTimer();
   }
 
@@ -204,6 +204,7 @@ export class Turn {
   }
 
   #lose(stream: Stream): void {
+    this.writer.settle();
     this.#detachedAt = Date.now();
     if (this.#canPark()) this.#park();
     else if (stream === this.#run?.lifeline || !this.begun) this.cancel("disconnect");
@@ -221,6 +222,7 @@ export class Turn {
     const { conversation, thread, runtime, writer } = this;
     const { open } = conversation.waits;
     writer.endMessages();
+    writer.settle();
     // Closed on the wire only: for the turn they stay open, and the next run reopens them.
     for (const opener of writer.ordering.open.reverse()) {
       const closer = closerOf(opener);

@@ -1,5 +1,6 @@
 import { contentToText } from "@ag-ui/core";
 import type { AguiEvent, EventOf } from "../../types/protocol.js";
+import { type Delta, isPlainDelta, isSameItem } from "../protocol/deltas.js";
 import { closerOf, type Opener, Ordering } from "../protocol/ordering.js";
 import { applyPatch } from "../protocol/patch.js";
 import type { Call } from "./calls.js";
@@ -20,10 +21,15 @@ interface Lane {
   streamed: string[];
 }
 
-export interface Audience {
+/** Where the writer's events go. */
+export interface Outlet {
   readonly runId: string;
+  readonly audience: { expectDelta(): boolean };
   broadcast(event: AguiEvent): void;
 }
+
+/** What an event that is not a delta counts as in `produced`. */
+const EVENT_BYTES = 256;
 
 /**
  * The one way into a turn's transcript and state, and from there to its streams. Every event passes the ordering
@@ -34,31 +40,55 @@ export class Writer {
   /** The text of the delta that the host has just added to a message of its own. */
   lastHostDelta?: string;
   readonly #conversation: Conversation;
-  readonly #audience: Audience;
+  readonly #outlet: Outlet;
   readonly #lanes = new Map<Owner, Lane>();
+  /** Roughly how much has been written since the producer last paused. */
+  produced = 0;
   #minted = 0;
+  /** Adjacent deltas of one item, merged into the first, until the next write or the next other event. */
+  #held?: Delta;
 
-  constructor(conversation: Conversation, audience: Audience) {
+  constructor(conversation: Conversation, outlet: Outlet) {
     this.#conversation = conversation;
-    this.#audience = audience;
+    this.#outlet = outlet;
   }
 
   /** Throws a `Violation`, and sends nothing, for an event that cannot follow what came before. */
   commit(event: AguiEvent): void {
-    const conversation = this.#conversation;
-    this.ordering.accept(event);
-    conversation.transcript.apply(event);
-    conversation.revision++;
-    this.#audience.broadcast(event);
+    const mergeable = isPlainDelta(event);
+    if (mergeable && this.#held && isSameItem(this.#held, event)) {
+      this.#held.delta += event.delta;
+    } else {
+      this.ordering.accept(event);
+      this.settle();
+      if (mergeable && this.#outlet.audience.expectDelta()) this.#held = event;
+      else this.#apply(event);
+    }
+    this.produced += mergeable ? event.delta.length : EVENT_BYTES;
+    this.#conversation.revision++;
+  }
+
+  /** Passes on the deltas that are being merged. */
+  readonly settle = (): void => {
+    const held = this.#held;
+    this.#held = undefined;
+    if (held) this.#apply(held);
+  };
+
+  #apply(event: AguiEvent): void {
+    this.#conversation.transcript.apply(event);
+    this.#outlet.broadcast(event);
   }
 
   changeState(event: EventOf<"STATE_SNAPSHOT" | "STATE_DELTA">): void {
     const conversation = this.#conversation;
+    this.settle();
+    this.produced += EVENT_BYTES;
     if (event.type === "STATE_SNAPSHOT") conversation.state = event.snapshot;
     else if (event.delta.length === 0) return;
     else conversation.state = applyPatch(conversation.state === undefined ? {} : conversation.state, event.delta);
     const asSent = event.type === "STATE_SNAPSHOT" || isPortable(event.delta);
-    this.#audience.broadcast(asSent ? event : { type: "STATE_SNAPSHOT", snapshot: conversation.state });
+    this.#outlet.broadcast(asSent ? event : { type: "STATE_SNAPSHOT", snapshot: conversation.state });
   }
 
   isTaken(messageId: string): boolean {
@@ -73,7 +103,7 @@ export class Writer {
   mint(kind: "msg" | "call"): string {
     const { transcript, calls } = this.#conversation;
     for (;;) {
-      const id = `${this.#audience.runId}-${kind}-${++this.#minted}`;
+      const id = `${this.#outlet.runId}-${kind}-${++this.#minted}`;
       if (!this.isTaken(id) && !transcript.call(id) && !calls.get(id)) return id;
     }
   }
@@ -111,6 +141,7 @@ export class Writer {
   output(content: string, streamed: boolean, owner: Owner): void {
     // A host that writes its own messages may echo each delta as an output, for the bus's observers.
     if (streamed && content === this.lastHostDelta) return;
+    this.settle();
     const { transcript } = this.#conversation;
     const earlier = this.#lane(owner).streamed.splice(0);
     const said = earlier.map((id) => contentToText(transcript.message(id)?.content as string | undefined)).join("");
