@@ -27,6 +27,7 @@ const refund: Tool<{ orderId: string; amount: number }> = {
     required: ["orderId", "amount"],
   },
   needsApproval: true,
+  approvalPrompt: ({ orderId, amount }) => `Refund $${amount} on order ${orderId}?`,
   execute: ({ orderId, amount }, { turn }) => ({ amount, order: refundOrder(userOf(turn), orderId, amount) }),
 };
 

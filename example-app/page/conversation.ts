@@ -60,10 +60,9 @@ export class Conversation {
     this.answers.set(entry.interruptId, entry);
     if (this.answers.size < this.agent.pendingInterrupts.length) return this.#onChange();
     await this.#follow(() => this.agent.runAgent({ tools, resume: [...this.answers.values()] }));
-    // The server raises an interrupt again when its answer does not fit.
-    if (this.agent.pendingInterrupts.some(({ id }) => this.answers.has(id))) {
-      this.notice ||= "That answer was not accepted. Check the values and try again.";
-    }
+    // The server raises an interrupt again when its answer does not fit, and says why.
+    const problem = this.agent.pendingInterrupts.find(({ metadata }) => metadata?.error)?.metadata?.error;
+    if (problem) this.notice = `That answer was not accepted: ${problem}`;
     this.answers.clear();
     this.#onChange();
   }

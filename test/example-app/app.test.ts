@@ -85,6 +85,7 @@ describe("the example app, with no settings", () => {
       assert.equal(client.pendingInterrupts[0].message, "Which order do you mean?");
       await answer(client, { choiceId: "1003" });
       assert.equal(client.pendingInterrupts[0].reason, "tool_call");
+      assert.equal(client.pendingInterrupts[0].message, "Refund $85 on order 1003?");
       assert.equal(await refunded(userA), 0);
 
       const events = await answer(client, { approved: true, editedArgs: { orderId: "1003", amount: 20 } });

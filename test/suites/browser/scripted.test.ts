@@ -54,7 +54,7 @@ describe("the example's page, on the scripted model", () => {
     await desk.say("Refund order 1001");
     await desk.card("Approval").getByLabel("amount").fill("-5");
     await desk.button("Approve").click();
-    await desk.log.getByText("That answer was not accepted").waitFor();
+    await desk.log.getByText(/That answer was not accepted: .*amount/).waitFor();
     await desk.button("Deny").click();
     await desk.log.getByText("That did not go through").waitFor();
     assert.match(await desk.log.locator("summary").last().innerText(), /refund_order.*failed/s);
