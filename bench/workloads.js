@@ -3,20 +3,20 @@ import assert from "node:assert/strict";
 import { expectedTexts } from "./contenders/model.js";
 import { bodyOf, finished, historyOf, inParallel, readAll, readUntil, textsIn } from "./harness/connections.js";
 import { atMost, timesUnder, within } from "./harness/report.js";
-import { compare, cpuPerUnit, interleave, median } from "./harness/rounds.js";
-import { withSubject } from "./harness/subject.js";
+import { compare, compareFresh, cpuPerUnit, interleave, median } from "./harness/rounds.js";
 
 const IDLE_STREAMS = 2000;
 const FIRST_TOKEN = "TEXT_MESSAGE_CONTENT";
 
-const specOf = ({ module, through }, job) => ({ module, params: { ...job, through } });
-
-const warmed = (job, sample) => (title, contenders, settings) =>
-  compare(
+const measuredBy = (method) => (job, sample) => (title, contenders, settings) =>
+  method(
     title,
-    contenders.map((contender) => ({ name: contender.name, spec: specOf(contender, job), sample })),
+    contenders.map(({ name, module, through }) => ({ name, spec: { module, params: { ...job, through } }, sample })),
     settings,
   );
+
+const warmed = measuredBy(compare);
+const fresh = measuredBy(compareFresh);
 
 /** Server CPU over `runs` runs, `width` at once. They are checked afterwards, so that the reader keeps up. */
 function cpu(job, { runs, width, unitsPerRun = 1 }) {
@@ -50,12 +50,6 @@ function firstToken(job) {
     return median(waits);
   });
 }
-
-/** Takes each sample from a new process. */
-const fresh =
-  (job, sample) =>
-  (title, contenders, { rounds }) =>
-    interleave(title, contenders, rounds, (contender) => withSubject(specOf(contender, job), sample));
 
 async function idleHeap({ client, call }) {
   const open = (count) => inParallel(count, 50, async () => readUntil(await client.open(), FIRST_TOKEN));

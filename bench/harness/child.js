@@ -3,12 +3,13 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { Session } from "node:inspector/promises";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { cpuUs } from "./cpu.js";
 
-const { module, factory, params } = JSON.parse(process.argv[2]);
+const { module, params } = JSON.parse(process.argv[2]);
 const startedAt = performance.now();
-const exported = await import(module);
+const { create } = await import(module);
 const importMs = performance.now() - startedAt;
-const { handler, path = "/agui", ...own } = await exported[factory](params);
+const { handler, path = "/agui", ...own } = await create(params);
 const readyMs = performance.now() - startedAt;
 
 // Connections must outlast the other contenders' rounds.
@@ -17,10 +18,7 @@ if (server) await once(server.listen({ port: 0, host: "127.0.0.1", backlog: 4096
 
 let inspector;
 const methods = {
-  cpuUs() {
-    const { user, system } = process.cpuUsage();
-    return user + system;
-  },
+  cpuUs,
   async memory() {
     for (let pass = 0; pass < 3; pass++) {
       await nextTurn();
@@ -36,6 +34,11 @@ const methods = {
     await inspector.post("Profiler.start");
   },
   stopProfile: async () => (await inspector.post("Profiler.stop")).profile,
+  /** From here on, only what the subject has left open keeps the process alive. */
+  leave() {
+    server.close();
+    process.channel.unref();
+  },
   ...own,
 };
 

@@ -2,7 +2,17 @@
 export const figure = (value) =>
   Number.isFinite(value) ? value.toLocaleString("en-US", { maximumSignificantDigits: 3 }) : "";
 
-export const verdict = (text, met) => `${text}, ${met ? "met" : "**missed**"}`;
+export const withoutUnit = (label) => label.replace(/, [^,]*$/, "");
+
+/** Ten times the input may cost this many times more, for noise and caches, before it is marked. */
+const LINEAR_GROWTH = 15;
+
+export function growth(usual, large) {
+  if (usual === 0) return "";
+  return `${figure(large / usual)}x${large / usual > LINEAR_GROWTH ? ", **faster than its input**" : ""}`;
+}
+
+const verdict = (text, met) => `${text}, ${met ? "met" : "**missed**"}`;
 
 /** A target judges our figure, given the others in its row. It says nothing when one that it needs was filtered out. */
 export const timesUnder = (times, peer, label = peer) => ({

@@ -1,5 +1,7 @@
+import { inParallel } from "./connections.js";
+import { cpuUs } from "./cpu.js";
 import { saveProfile } from "./profile.js";
-import { startSubject } from "./subject.js";
+import { startSubject, withSubject } from "./subject.js";
 
 export function median(values) {
   const sorted = values.toSorted((a, b) => a - b);
@@ -7,20 +9,24 @@ export function median(values) {
 }
 
 /**
- * Makes a sample of CPU microseconds per unit, user and system, on all of the subject's threads. `work` resolves to
- * the units that it did, and is repeated until the subject has spent the budget, or the clock three times that.
+ * Makes a sample of CPU microseconds per unit in the subject. `work` resolves to
+ * the units that it did, and is repeated until the subject has spent the budget, or this process three times that.
  */
 export const cpuPerUnit = (work) => async (subject, budgetMs) => {
-  const deadline = performance.now() + 3 * budgetMs;
+  const ownLimitUs = cpuUs() + 3000 * budgetMs;
   const before = await subject.call("cpuUs");
   let units = 0;
   let spentUs;
   do {
     units += await work(subject);
     spentUs = (await subject.call("cpuUs")) - before;
-  } while (spentUs < budgetMs * 1000 && performance.now() < deadline);
+  } while (spentUs < budgetMs * 1000 && cpuUs() < ownLimitUs);
   return spentUs / units;
 };
+
+/** The same for each `task(client)`, a few at a time. */
+export const cpuPerTask = (task, count = 4) =>
+  cpuPerUnit(async ({ client }) => (await inParallel(count, 16, () => task(client))).length);
 
 /** Samples each of `trials` in every round, starting one further along each time, and resolves to their medians. */
 export async function interleave(title, trials, rounds, sample) {
@@ -57,3 +63,7 @@ export async function compare(title, trials, { rounds, warmUpMs, roundMs, profil
     await Promise.all(subjects.map((subject) => subject.stop()));
   }
 }
+
+/** The same, with a new process for each sample and no warm-up. */
+export const compareFresh = (title, trials, { rounds }) =>
+  interleave(title, trials, rounds, ({ spec, sample }) => withSubject(spec, sample));

@@ -5,25 +5,26 @@ import { Connections } from "./connections.js";
 const ENV = { ...process.env, NODE_ENV: "production", COPILOTKIT_TELEMETRY_DISABLED: "true", DO_NOT_TRACK: "1" };
 
 /**
- * Starts a child process that runs `module[factory](params)`. The subject has `call(method)`, one at a time, for the
- * methods of child.js and the factory's own, and `client` for its server.
+ * Starts a child process that runs the module's `create(params)`. The subject has `call(method)`, one at a time, for the
+ * methods of child.js and those that `create` returns, and `client` for its server.
  */
-export async function startSubject({ module, factory = "create", params }) {
-  const child = fork(new URL("child.js", import.meta.url), [JSON.stringify({ module, factory, params })], {
+export async function startSubject({ module, params, heapMb = 4096 }) {
+  const child = fork(new URL("child.js", import.meta.url), [JSON.stringify({ module, params })], {
     env: ENV,
-    execArgv: ["--expose-gc", "--max-old-space-size=4096"],
+    execArgv: ["--expose-gc", `--max-old-space-size=${heapMb}`],
     // Standard output is for the tables.
     stdio: ["ignore", 2, 2, "ipc"],
   });
-  const exited = once(child, "exit");
-  const died = exited.then(([code, signal]) => Promise.reject(new Error(`${module} ended with ${signal ?? code}`)));
+  const exited = once(child, "exit").then(([code, signal]) => signal ?? code);
+  const died = exited.then((status) => Promise.reject(new Error(`${module} ended with ${status}`)));
   const reply = async () => (await Promise.race([once(child, "message"), died]))[0].value;
   const facts = await reply();
   const client = facts.url && new Connections(facts.url);
   return {
     ...facts,
     client,
-    call: (method, argument) => (child.send({ method, argument }), reply()),
+    exited,
+    call: (method, argument) => (child.connected && child.send({ method, argument }), reply()),
     async stop() {
       child.kill("SIGKILL");
       await exited;

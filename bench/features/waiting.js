@@ -1,0 +1,137 @@
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { createBus } from "agui-middleware";
+import { mount } from "../contenders/ours.js";
+import { historyOf, textsIn } from "../harness/connections.js";
+import { cpuPerTask } from "../harness/rounds.js";
+
+const NO_MESSAGES = Buffer.from("[]");
+const PARAMETERS = { type: "object", properties: { order: { type: "integer" } }, required: ["order"] };
+
+/** Runs a turn to its end, giving `payload` to every interrupt, and checks what it says then. */
+export async function converse(client, { payload, says, history }) {
+  const threadId = randomUUID();
+  let events = await client.run({ threadId, history });
+  for (let interrupts; (interrupts = events.at(-1).outcome.interrupts);) {
+    const resume = interrupts.map(({ id }) => ({ interruptId: id, status: "resolved", payload }));
+    events = await client.run({ threadId, resume, history: history ?? NO_MESSAGES });
+  }
+  assert.deepEqual(textsIn(events), [says]);
+}
+
+export async function askOnce(turn) {
+  turn.text((await turn.ask({ prompt: "Ship it?" })).freeText);
+}
+
+export function answerOnce(size) {
+  const history = historyOf(size);
+  return cpuPerTask((client) => converse(client, { payload: { freeText: "yes" }, says: "yes", history }));
+}
+
+const askOnBus = () =>
+  createBus().on("io.input", ({ emit }) => emit("hitl.requested", { id: "ship", prompt: "Ship it?" }));
+
+const waiting = {
+  name: "waiting",
+  counts: "messages of 1 KB",
+  sizes: [50, 500],
+  features: [
+    {
+      name: "park",
+      label: "Park and resume, µs",
+      serve: () => mount({ agent: askOnce }),
+      sample: answerOnce,
+    },
+    {
+      name: "park-bus",
+      label: "Park and resume on the bus, µs",
+      serve() {
+        const bus = askOnBus().on("hitl.responded", ({ turnId, freeText }) => {
+          bus.emit("llm.stream.chunk", { turnId, content: freeText });
+          bus.emit("agent.turn.end", { turnId });
+        });
+        return mount({ bus });
+      },
+      sample: answerOnce,
+    },
+    {
+      name: "questions",
+      label: "Questions one after another, µs",
+      counts: "questions",
+      serve: (size) =>
+        mount({
+          async agent(turn) {
+            let answered = 0;
+            while (answered < size && (await turn.ask({ prompt: "More?" })).freeText === "yes") answered++;
+            turn.text(`${answered}`);
+          },
+        }),
+      sample: (size) => cpuPerTask((client) => converse(client, { payload: { freeText: "yes" }, says: `${size}` })),
+    },
+  ],
+};
+
+const lookUp = (order) => ({ name: "look_up", args: { order } });
+const together = (turn, size) => Promise.all(Array.from({ length: size }, (_, order) => turn.callTool(lookUp(order))));
+
+async function oneByOne(turn, size) {
+  const results = [];
+  for (let order = 0; order < size; order++) {
+    results.push(await turn.callTool(lookUp(order)));
+    // A loop reads the history before each call to its model.
+    assert.equal(turn.messages.at(-1).role, "tool");
+  }
+  return results;
+}
+
+/** An agent that says how many of its calls gave the right answer. */
+const caller = (call, tool) => (size) =>
+  mount({
+    agent: {
+      tools: tool && [{ name: "look_up", description: "", parameters: PARAMETERS, ...tool }],
+      async run(turn) {
+        const results = await call(turn, size);
+        turn.text(`${results.filter(({ output }, order) => output === `order ${order}`).length}`);
+      },
+    },
+  });
+
+const execute = ({ order }) => `order ${order}`;
+const approveAll = (size) => cpuPerTask((client) => converse(client, { payload: { approved: true }, says: `${size}` }));
+
+async function answerFrontendCalls(client, size) {
+  const fields = { threadId: randomUUID(), tools: [{ name: "look_up", description: "", parameters: PARAMETERS }] };
+  const { pendingToolCallIds } = (await client.run(fields)).at(-1).outcome;
+  const results = pendingToolCallIds.map((toolCallId, order) => ({
+    id: `result-${order}`,
+    role: "tool",
+    toolCallId,
+    content: execute({ order }),
+  }));
+  const events = await client.run({ ...fields, history: Buffer.from(JSON.stringify(results)) });
+  assert.deepEqual(textsIn(events), [`${size}`]);
+}
+
+const calls = {
+  name: "calls",
+  counts: "calls",
+  sizes: [50, 500],
+  features: [
+    { name: "parallel", label: "Parallel calls, µs", serve: caller(together, { execute }), sample: approveAll },
+    { name: "serial", label: "Calls one after another, µs", serve: caller(oneByOne, { execute }), sample: approveAll },
+    {
+      name: "approvals",
+      label: "A batch of approvals, µs",
+      serve: caller(together, { execute, needsApproval: true }),
+      sample: approveAll,
+    },
+    {
+      name: "frontend",
+      label: "A batch of frontend calls, µs",
+      serve: caller(together),
+      sample: (size) => cpuPerTask((client) => answerFrontendCalls(client, size)),
+    },
+  ],
+};
+
+export const groups = [waiting, calls];
