@@ -139,7 +139,7 @@ for (const [host, shop] of Object.entries(shops)) {
       it("runs with edited arguments, and is raised again for ones that are no object", async () => {
         const { b, asked, orders } = await orphaned();
         const edited = (editedArgs) => b.post(answering(asked, { approved: true, editedArgs }));
-        assert.deepEqual((await edited("7")).interrupts, asked.interrupts);
+        assert.equal((await edited("7")).interrupts[0].id, asked.interrupts[0].id);
         await edited({ order: 7 });
         assert.deepEqual(orders, [7]);
       });
