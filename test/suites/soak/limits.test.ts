@@ -1,0 +1,201 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { request } from "node:http";
+import { gzipSync } from "node:zlib";
+import { bodyOf, eventsIn, inParallel, readAll, textsIn } from "../../../bench/harness/connections.js";
+import { acting, as, assertServes, FULL, heapOf, megabytes, MIB, note, saying } from "./harness.js";
+import { settled, startHost, stopHosts } from "./harness.js";
+
+/** What fits in a body beside the rest of an input. */
+const ROOM = 16 * MIB - 1000;
+
+const list = (count, itemAt) => `[${Array.from({ length: count }, (_, index) => itemAt(index))}]`;
+/** As many items as fit, all of the first one's length. */
+const filled = (itemAt) => list(Math.floor(ROOM / (itemAt(0).length + 1)), itemAt);
+const id = (index) => index.toString(36).padStart(5, "0");
+
+/** A valid input in which one field is replaced by JSON text. */
+const withField = (field, json) => `${bodyOf().toString().slice(0, -1)},"${field}":${json}}`;
+const message = (index) => `{"id":"${id(index)}","role":"user","content":"hi"}`;
+const tool = (index) => `{"name":"t${id(index)}","description":"","parameters":{}}`;
+const call = (index) => `{"id":"${id(index)}","type":"function","function":{"name":"f","arguments":"{}"}}`;
+const emptyObjects = () => withField("state", `{"all":${filled(() => "{}")}}`);
+
+/** Resolves to the status, and the error's or the terminal event's code. */
+async function send(host, body, options = as("greedy")) {
+  const response = await host.client.open(body, options);
+  const text = await readAll(response);
+  const { statusCode: status } = response;
+  return { status, code: status === 200 ? eventsIn(text).at(-1).code : JSON.parse(text).error.code };
+}
+
+async function timed(host, body, options?) {
+  const startedAt = performance.now();
+  const answer = await send(host, body, options);
+  const tookMs = Math.round(performance.now() - startedAt);
+  note(
+    `${answer.status} in ${tookMs} ms; the event loop stood still for ${(await host.call("status")).longestStallMs} ms`,
+  );
+  return answer;
+}
+
+const PAST_A_LIMIT = {
+  "a body past bodyBytes": [413, () => bodyOf({ history: saying("x".repeat(16 * MIB)) })],
+  "a body that gives no length": [413, () => " ".repeat(64 * MIB), { "transfer-encoding": "chunked" }],
+  "a body that inflates past it": [413, () => gzipSync(Buffer.alloc(256 * MIB, " ")), { "content-encoding": "gzip" }],
+  "nesting just past jsonDepth": [400, () => withField("state", "[".repeat(128) + "]".repeat(128))],
+  "16 MiB of nested arrays": [400, () => withField("state", "[".repeat(ROOM / 2) + "]".repeat(ROOM / 2))],
+  "16 MiB of arrays that never close": [400, () => "[".repeat(ROOM)],
+  "one message too many": [400, () => withField("messages", list(20_001, message))],
+  "16 MiB of empty messages": [
+    400,
+    () =>
+      withField(
+        "messages",
+        filled(() => "{}"),
+      ),
+  ],
+  "one tool too many": [400, () => withField("tools", list(513, tool))],
+};
+
+const AWKWARD = {
+  "empty objects": emptyObjects,
+  zeros: () =>
+    withField(
+      "forwardedProps",
+      filled(() => "0"),
+    ),
+  keys: () => withField("state", `{${filled((index) => `"${id(index)}":0`).slice(1, -1)}}`),
+  "nesting just under jsonDepth": () =>
+    withField(
+      "forwardedProps",
+      filled(() => "[".repeat(120) + "]".repeat(120)),
+    ),
+  "context entries": () =>
+    withField(
+      "context",
+      filled((index) => `{"description":"${id(index)}","value":""}`),
+    ),
+  "resume entries": () =>
+    withField(
+      "resume",
+      filled((index) => `{"interruptId":"${id(index)}","status":"cancelled"}`),
+    ),
+  "content parts": () =>
+    withField("messages", `[{"id":"m","role":"user","content":${filled(() => '{"type":"text","text":"a"}')}}]`),
+  "unanswered calls": () => withField("messages", `[{"id":"m","role":"assistant","toolCalls":${filled(call)}}]`),
+  "20,000 messages with one id": () =>
+    withField(
+      "messages",
+      list(20_000, () => `{"id":"m","role":"user","content":"${"x".repeat(790)}"}`),
+    ),
+};
+
+const park = (host, user, fields = {}) => send(host, bodyOf({ ...acting("call", "refund"), ...fields }), as(user));
+const countOf = (answers, wanted) => answers.filter(({ status }) => status === wanted).length;
+
+describe("a server with 1 GB of heap and the default limits", () => {
+  afterEach(stopHosts);
+
+  for (const [name, [status, build, headers]] of Object.entries(PAST_A_LIMIT)) {
+    it(`refuses ${name}`, async () => {
+      const host = await startHost();
+      assert.equal((await timed(host, build(), { headers })).status, status);
+      await assertServes(host);
+    });
+  }
+
+  for (const [name, build] of Object.entries(AWKWARD)) {
+    it(`serves or refuses 16 MiB of ${name}`, async () => {
+      // With one shared identity there is no caller's share of memory to refuse it early.
+      const host = await startHost({ shared: true });
+      const { status, code } = await timed(host, build());
+      assert.ok([200, 400, 413, 503].includes(status) && code !== "internal_error", `${status} ${code}`);
+      await assertServes(host);
+    });
+  }
+
+  for (const shared of [false, true]) {
+    it(`outlives six bodies of empty objects at once, ${shared ? "with no" : "with"} authentication`, async () => {
+      const host = await startHost({ shared });
+      const body = emptyObjects();
+      const answers = await inParallel(6, 6, () => send(host, body));
+      note(answers.map(({ status }) => status).join(" "));
+      await assertServes(host);
+    });
+  }
+
+  it("outlives one user's 80 uploads of 16 MiB that never finish", async () => {
+    const host = await startHost();
+    const body = bodyOf({ history: saying("x".repeat(ROOM)) });
+    const headers = { "content-type": "application/json", "content-length": body.length, "x-user": "greedy" };
+    const uploads = await inParallel(80, 4, async () => {
+      // A server that refuses one may also hang up on it.
+      const upload = request(host.url, { method: "POST", headers, agent: false }).on("error", () => {});
+      await Promise.race([
+        new Promise((sent) => upload.write(body.subarray(0, -1), sent)),
+        once(upload, "response"),
+      ]).catch(() => {});
+      return upload;
+    });
+    try {
+      await assertServes(host);
+    } finally {
+      for (const upload of uploads) upload.destroy();
+    }
+  });
+
+  for (const [alphabet, mark] of [
+    ["Latin", "e"],
+    ["two-byte", "€"],
+  ]) {
+    it(`answers 503 once open approvals with ${alphabet} histories fill memoryBytes`, async () => {
+      const host = await startHost();
+      const messages = list(
+        1000,
+        (index) => `{"id":"${id(index)}","role":"user","content":"${mark}${"x".repeat(16_000)}"}`,
+      );
+      const history = Buffer.from(messages);
+      const answers = await inParallel(40, 2, (user) => park(host, user, { history }));
+      note(`${countOf(answers, 200)} parked in ${megabytes(await heapOf(host))} MB of heap`);
+      assert.ok(countOf(answers, 200) > 0 && countOf(answers, 503) > 0);
+      assert.equal(countOf(answers, 200) + countOf(answers, 503), 40);
+    });
+  }
+
+  it("answers 503 past limits.turns", async () => {
+    const turns = FULL ? 20_000 : 2000;
+    const host = await startHost(FULL ? {} : { limits: { turns } });
+    const answers = await inParallel(turns + 100, 16, (index) => park(host, index % 100));
+    assert.deepEqual([countOf(answers, 200), countOf(answers, 503)], [turns, 100]);
+  });
+
+  it("cancels a loop that ignores a stalled reader, at bufferedBytes", async () => {
+    const host = await startHost();
+    await host.client.open(bodyOf(acting("ignoreBackpressure")));
+    await settled(host);
+    await assertServes(host);
+  });
+
+  for (const [limit, count, history] of [
+    ["turns", 1000, saying("hi")],
+    ["memory", 40, saying("x".repeat(4 * MIB))],
+  ]) {
+    it(`goes on serving one user while another is at their limit of ${limit}`, async () => {
+      const host = await startHost();
+      const fields = { threadId: "waiting", ...acting("call", "refund") };
+      const [{ id: interruptId }] = (await host.client.run(fields, as("modest"))).at(-1).outcome.interrupts;
+
+      let flooding = true;
+      const flood = inParallel(count, 8, () => park(host, "greedy", { history })).finally(() => (flooding = false));
+      while (flooding) await assertServes(host, "modest");
+      const answers = await flood;
+      assert.ok(countOf(answers, 429) > count / 2);
+      assert.equal(countOf(answers, 200) + countOf(answers, 429), count);
+
+      await assertServes(host, "modest");
+      const resume = [{ interruptId, status: "resolved", payload: { approved: true } }];
+      assert.deepEqual(textsIn(await host.client.run({ ...fields, resume }, as("modest"))), ["refunded"]);
+    });
+  }
+});
