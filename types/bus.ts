@@ -51,10 +51,8 @@ export interface LiveTurn {
   readonly ended: boolean;
   /** The history as a model should see it. Each read updates, and returns, the same array. */
   readonly messages: readonly ModelMessage[];
-  /** The shared state, deeply frozen. */
+  /** The shared state itself, which later edits change in place. Change it only by events. */
   readonly state: unknown;
-  /** What kind of value the state has under these keys, if any. It costs less than reading `state`. */
-  stateTypeAt(...keys: string[]): "object" | "other" | undefined;
   /** The current run's frontend tools, less any that a server tool's name hides. */
   readonly frontendTools: readonly ToolDefinition[];
   /** Whether the client is behind, so that a producer should `await drain()`. */

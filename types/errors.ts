@@ -14,7 +14,7 @@ export type RefusalCode =
   | "forbidden"
   /** 403: another site made the request with the user's cookies. */
   | "cross_site"
-  /** 413: the body is larger than `limits.bodyBytes`. */
+  /** 413: the body is past `limits.bodyBytes` or `limits.jsonValues`. */
   | "body_too_large"
   /** 415: the body is not `application/json`. */
   | "unsupported_media_type"

@@ -60,6 +60,8 @@ export interface Limits {
   bodyBytes: number;
   /** Nesting in a request body. Past it: 400. Default: 128. */
   jsonDepth: number;
+  /** Objects, arrays and members of objects in a request body, all told. Past it: 413. Default: 500,000. */
+  jsonValues: number;
   /** Messages in a request. Past it: 400. Default: 20,000. */
   messages: number;
   /** Frontend tools in a request. Past it: 400. Default: 512. */
@@ -79,7 +81,7 @@ export interface Limits {
   /** How long one run may last before its turn is cancelled. Default: no limit. */
   runMs: number;
   /**
-   * All threads held in this process; one caller gets an eighth. Past it, the oldest idle threads go, then turns
+   * All threads held in this process, and bodies being read; one caller gets an eighth. Past it, the oldest idle threads go, then turns
    * parked on frontend tools; then 503 or 429. Default: 512 MiB.
    */
   memoryBytes: number;

@@ -8,7 +8,7 @@ export interface ThreadRecord {
 export interface Claim {
   /** The process that holds it. */
   holder: string;
-  /** Grows with each claim on the thread, so that an earlier claim can be told from the current one. */
+  /** Grows with each claim on the thread until it is deleted, so that an earlier claim can be told from the current one. */
   version: number;
 }
 

@@ -55,23 +55,24 @@ async function execute(
   const problem = problemWith(args, tool);
   if (problem) return { error: `Invalid arguments: ${problem}` };
 
-  const context = contextFor(scope, options.turnFor(id), id);
+  // The call's turn and context are made only when needed, as thousands of calls may be waiting for approval.
+  let requestedBy = scope.live.facts.principal;
+  let approvedBy: Principal | undefined;
   const { needsApproval, approvalPrompt = `Allow ${name}?` } = tool;
   if (approved) {
-    Object.assign(context, { requestedBy: approved.requestedBy, approvedBy: context.requestedBy });
-  } else if (typeof needsApproval === "function" ? await needsApproval(toJson(args), context.turn) : needsApproval) {
-    const response = await request(scope, {
-      kind: "approval",
-      prompt: typeof approvalPrompt === "function" ? approvalPrompt(toJson(args)) : approvalPrompt,
-      toolCallId: id,
-      argsSchema: tool.parameters,
-    });
+    [requestedBy, approvedBy] = [approved.requestedBy, requestedBy];
+  } else if (
+    typeof needsApproval === "function" ? await needsApproval(toJson(args), options.turnFor(id)) : needsApproval
+  ) {
+    const prompt = typeof approvalPrompt === "function" ? approvalPrompt(toJson(args)) : approvalPrompt;
+    const response = await request(scope, { kind: "approval", prompt, toolCallId: id, argsSchema: tool.parameters });
     if (response.approved !== true) return denial(response.status, response.reason);
     args = response.editedArgs ?? args;
-    context.approvedBy = response.principal;
+    approvedBy = response.principal;
     const editProblem = problemWith(args, tool);
     if (editProblem) return { error: `Invalid arguments: ${editProblem}` };
   }
+  const context = { ...contextFor(scope, options.turnFor(id), id), requestedBy, ...(approvedBy && { approvedBy }) };
   context.signal.throwIfAborted();
   const output = await tool.execute(args, context);
   // Found out here, so that the loop and the transcript are told the same.

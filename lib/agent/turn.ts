@@ -6,7 +6,7 @@ import { checkQuestion } from "../turns/question.js";
 import { type CallOptions, callTool, request } from "./call-tool.js";
 import { Pipe } from "./pipe.js";
 import { ignore, type Scope } from "./scope.js";
-import { State } from "./state.js";
+import { stateOf } from "./state.js";
 
 /** The `turn` that a loop or a tool is given. It reads the live turn, and does everything else by bus events. */
 export class AgentTurn implements Turn {
@@ -64,7 +64,7 @@ export class AgentTurn implements Turn {
     return this.#scope.live.facts.depth;
   }
   get state() {
-    return new State(this.#scope);
+    return stateOf(this.#scope);
   }
 
   get messages() {

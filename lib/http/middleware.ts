@@ -11,10 +11,11 @@ import { isObject } from "../protocol/json.js";
 import { Service } from "../service.js";
 import { readInput } from "../turns/read-input.js";
 import { identityOf, type RunRequest, sessionIdOf } from "../turns/request.js";
+import { bodyReader, hasBody } from "./body.js";
 import { capabilitiesOf } from "./capabilities.js";
 import { corsHandler, parseOrigins } from "./cors.js";
 import { forwardedHeaders } from "./forwarded-headers.js";
-import { hasBody, jsonReader, sendJson, sendRefusal } from "./json.js";
+import { sendJson, sendRefusal } from "./json.js";
 import { ResponseSink } from "./response-sink.js";
 
 type Route = (
@@ -50,15 +51,17 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
   const realm = settings.profile === "nexus" ? "nexus-agui" : "agui";
   const authenticator = createAuthenticator(settings.auth, { realm, log, trustedOrigins, corsCredentials });
   const capabilities = capabilitiesOf(settings);
-  const readJson = jsonReader(limits.bodyBytes);
   const service = new Service(settings, log);
+  const readBody = bodyReader(limits, service.threads.capacity);
+  const accountOf = (principal: Principal | undefined) => (authenticator.shared ? undefined : identityOf(principal));
 
   const streamRoute =
     (kind: RunRequest["kind"], detachable: boolean): Route =>
     async (request, response, principal) => {
-      const { input, bytes, quirks } = readInput(await readJson(request, response), kind, settings, log);
+      const account = accountOf(principal);
+      const { input, bytes, quirks } = readInput(await readBody(request, response, account), kind, settings, log);
       const sessionId = sessionIdOf(settings, principal, input.threadId);
-      const account = authenticator.shared ? undefined : identityOf(principal);
+
       const headers = forwardedHeaders(request.headers, settings.headerPrefix);
       const depth = Math.max(0, Math.trunc(Number(request.headers[DELEGATION_DEPTH_HEADER])) || 0);
       const sink = new ResponseSink(response, limits.detachedMs);
@@ -70,7 +73,7 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
 
   const stopRoute: Route = async (request, response, principal) => {
     const sessionId = sessionIdOf(settings, principal, threadIdIn(request.url));
-    const body = hasBody(request) ? await readJson(request, response) : undefined;
+    const body = hasBody(request) ? await readBody(request, response, accountOf(principal)) : undefined;
     const runId = isObject(body) && typeof body.runId === "string" ? body.runId : undefined;
     sendJson(response, 200, { stopped: await service.threads.handle({ kind: "stop", sessionId, runId }) });
   };

@@ -22,6 +22,7 @@ const MINUTE_MS = 60_000;
 const DEFAULT_LIMITS: Limits = {
   bodyBytes: 16 * MIB,
   jsonDepth: 128,
+  jsonValues: 500_000,
   messages: 20_000,
   tools: 512,
   turns: 20_000,

@@ -1,9 +1,9 @@
 import type { ModelMessage } from "../../types/agent.js";
 import type { LiveTurn } from "../../types/bus.js";
-import { freeze, isObject } from "../protocol/json.js";
+
 import { BATCH_BYTES } from "../streams/stream.js";
 import { toModelView } from "./model-view.js";
-import { memberOf } from "./state.js";
+
 import type { Turn } from "./turn.js";
 
 /** What the far side of the bus may read of a turn. Everything that changes one is an event. */
@@ -57,13 +57,7 @@ export class Live implements LiveTurn {
 
   get state() {
     const { state } = this.#turn.conversation;
-    return freeze(state === undefined ? {} : state);
-  }
-
-  stateTypeAt(...keys: string[]) {
-    const { state = {} } = this.#turn.conversation;
-    const value = keys.reduce(memberOf, state);
-    return value === undefined ? undefined : isObject(value) ? "object" : "other";
+    return state === undefined ? {} : state;
   }
 
   get frontendTools() {

@@ -117,11 +117,14 @@ describe("turn.state", () => {
     assert.deepEqual(state, [9, 3]);
   });
 
-  it("refuses an assignment that would change a draft's prototype", async () => {
-    const { state } = await edited({ a: 1 }, (state) => {
-      assert.throws(() => state.update((draft) => (draft["__proto__"] = { polluted: 1 })), /prototype/i);
-    });
-    assert.deepEqual([state, {}.polluted], [{ a: 1 }, undefined]);
+  it("gives a draft's objects no inherited members, so that any key is data", async () => {
+    const { state } = await edited({ a: 1 }, (state) =>
+      state.update((draft) => {
+        for (const key of ["__proto__", "constructor"]) (draft[key] ??= {}).polluted = 1;
+      }),
+    );
+    assert.equal(JSON.stringify(state), '{"a":1,"__proto__":{"polluted":1},"constructor":{"polluted":1}}');
+    assert.deepEqual([{}.polluted, Object.polluted], [undefined, undefined]);
   });
 
   for (const key of [

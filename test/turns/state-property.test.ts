@@ -53,8 +53,8 @@ const ARRAY_EDITS = [
   (list) => (list.length = Math.min(1, list.length)),
 ];
 const OBJECT_EDITS = [
-  // On any object, assigning to a `__proto__` that it does not own sets its prototype, which is not an edit of data.
-  (members, item, name) => (name !== "__proto__" || Object.hasOwn(members, name)) && (members[name] = item),
+  (members, value, name) =>
+    Object.defineProperty(members, name, { value, writable: true, enumerable: true, configurable: true }),
   (members, _, name) => delete members[name],
   (members) => delete members[Object.keys(members).sort()[0]],
   (members) => {

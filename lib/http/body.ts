@@ -1,0 +1,60 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import bodyParser from "body-parser";
+import type { Limits } from "../../types/options.js";
+import { Refusal } from "../errors.js";
+import type { Capacity } from "../turns/capacity.js";
+import { checkJsonSize } from "./json-size.js";
+import { countUpload } from "./uploads.js";
+
+export function hasBody({ headers }: IncomingMessage): boolean {
+  return headers["transfer-encoding"] !== undefined || Number(headers["content-length"]) > 0;
+}
+
+/** Returns a function that resolves to a request's JSON body, whether or not the host has read it already. */
+export function bodyReader(limits: Limits, capacity: Capacity) {
+  const maxBytes = limits.bodyBytes;
+  const parse = bodyParser.json({
+    limit: maxBytes,
+    strict: false,
+    type: () => true,
+    verify: (_request, _response, body, encoding) => checkJsonSize(body, encoding, limits),
+  });
+  const tooLarge = () => new Refusal("body_too_large", `The body is larger than limits.bodyBytes, ${maxBytes} bytes`);
+
+  function refusalFor(error: Error & { status?: number }): Refusal {
+    if (error instanceof Refusal) return error;
+    if (error.status === 413) return tooLarge();
+    if (error.status === 415) return new Refusal("unsupported_media_type", error.message);
+    return new Refusal("invalid_json", `The body is not valid JSON: ${error.message}`);
+  }
+
+  return (request: IncomingMessage & { body?: unknown }, response: ServerResponse, account: string | undefined) =>
+    new Promise<unknown>((resolve, reject) => {
+      const { headers, body } = request;
+      // A form can be posted from any site, and a host's form parser can make one look like a run's input.
+      if (!/^application\/json\s*(;|$)/i.test(headers["content-type"] ?? "")) {
+        throw new Refusal("unsupported_media_type", "Content-Type must be application/json");
+      }
+      if (Number(headers["content-length"]) > maxBytes) throw tooLarge();
+      // A host's raw or text parser has read the body, but left it unparsed.
+      if (typeof body === "string" || Buffer.isBuffer(body)) {
+        try {
+          return resolve(JSON.parse(body.toString()));
+        } catch (error) {
+          throw refusalFor(error as Error);
+        }
+      }
+      const stopCounting = countUpload(request, { capacity, account, maxBytes }, (refusal) => {
+        // The parser would go on collecting the rest, so the connection ends with the refusal.
+        request.pause();
+        response.setHeader("Connection", "close");
+        stopCounting?.();
+        reject(refusal);
+      });
+      parse(request, response, (error?: Error) => {
+        stopCounting?.();
+        if (error) reject(refusalFor(error));
+        else resolve(request.body);
+      });
+    });
+}

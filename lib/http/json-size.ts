@@ -1,0 +1,27 @@
+import type { Limits } from "../../types/options.js";
+import { Refusal } from "../errors.js";
+
+const [QUOTE, BACKSLASH, COLON, OPEN_BRACE, OPEN_BRACKET] = Buffer.from('"\\:{[');
+
+/**
+ * Refuses a body with more structure than `limits.jsonValues`, before it is parsed: `JSON.parse` would stall every
+ * other request for seconds on 16 MiB of brackets, and build half a gigabyte from it.
+ */
+export function checkJsonSize(body: Buffer, encoding: string, { jsonValues }: Limits): void {
+  // Each object, array and member takes two bytes at least.
+  if (body.length <= 2 * jsonValues) return;
+  if (encoding !== "utf-8") throw new Refusal("unsupported_media_type", "The body must be UTF-8");
+  let values = 0;
+  let inString = false;
+  for (let index = 0; index < body.length; index++) {
+    const byte = body[index];
+    if (byte === QUOTE) inString = !inString;
+    else if (inString) index += byte === BACKSLASH ? 1 : 0;
+    else if ((byte === COLON || byte === OPEN_BRACE || byte === OPEN_BRACKET) && ++values > jsonValues) {
+      throw new Refusal(
+        "body_too_large",
+        `The body has more objects, arrays and members than limits.jsonValues, ${jsonValues}`,
+      );
+    }
+  }
+}

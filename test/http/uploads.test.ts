@@ -1,0 +1,62 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { request } from "node:http";
+import { input, post, serve, user } from "../support/server.js";
+
+const agent = (turn) => turn.text("ok");
+const KB = 1024;
+
+/** Sends all of a body but its last byte. */
+function upload(url, body, headers = { "content-length": body.length }) {
+  const sending = request(url, { method: "POST", headers: { "content-type": "application/json", ...headers } });
+  sending.on("error", () => {});
+  sending.write(body.slice(0, -1));
+  const status = once(sending, "response").then(([response]) => response.resume().statusCode);
+  status.catch(() => {});
+  return { status, finish: () => (sending.end(body.slice(-1)), status), abort: () => sending.destroy() };
+}
+
+describe("a body that is still being read", () => {
+  const large = (threadId) => JSON.stringify(input({ threadId, padding: "x".repeat(600 * KB) }));
+
+  for (const [framing, headers] of [
+    ["a length", undefined],
+    ["chunks", {}],
+  ]) {
+    it(`counts against the memory limit, when it comes with ${framing}`, async () => {
+      const { url } = await serve({ agent, limits: { memoryBytes: 1000 * KB } });
+      const uploads = [upload(url, large("a"), headers), upload(url, large("b"), headers)];
+      const refused = await Promise.race(uploads.map(({ status }, index) => status.then(() => index)));
+      assert.equal(await uploads[refused].status, 503);
+      assert.equal(await uploads[1 - refused].finish(), 200);
+    });
+  }
+
+  it("stops counting when its client goes", async () => {
+    const { url, server } = await serve({ agent, limits: { memoryBytes: 1000 * KB } });
+    const first = upload(url, large("a"));
+    const [, response] = await once(server, "request");
+    first.abort();
+    await once(response, "close");
+    assert.equal(await upload(url, large("b")).finish(), 200);
+  });
+});
+
+describe("limits.jsonValues", () => {
+  it("refuses a body with more structure than that, before parsing it", async () => {
+    const { url } = await serve({ agent, limits: { jsonValues: 100 } });
+    const response = await fetch(url, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: "[".repeat(300),
+    });
+    assert.equal(response.status, 413);
+    assert.match((await response.json()).error.message, /limits\.jsonValues/);
+  });
+
+  it("does not count what is inside strings", async () => {
+    const { url } = await serve({ agent, limits: { jsonValues: 100 } });
+    const { text } = await post(url, input({ messages: [user('\\"{[:'.repeat(500))] }));
+    assert.equal(text, "ok");
+  });
+});
