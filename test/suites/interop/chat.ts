@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { closeServers } from "../../support/server.js";
 import { startHost } from "./host.js";
 import { eventually, isNested } from "./transcript.js";
 
@@ -64,5 +65,6 @@ export function useChat(openClient) {
     await chat.open();
   });
   afterEach(() => Promise.all(opened.splice(0).map((client) => client.close())));
+  afterEach(closeServers);
   return chat;
 }

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { build } from "esbuild";
 import express from "express";
+import { closeServers } from "../../support/server.js";
 import { launchChromium } from "../browser/chromium.js";
 import { headers, locate, startHost } from "./host.js";
 import { LOCATED, REFUNDED, turnOf } from "./scenarios.js";
@@ -49,6 +50,7 @@ describe("<CopilotChat> in Chromium, by runtimeUrl", function () {
     await load("/");
   });
   afterEach(() => page.close());
+  afterEach(closeServers);
 
   const load = (path) => Promise.all([page.waitForResponse(/\/connect$/), page.goto(host.origin + path)]);
   const button = (name) => page.getByRole("button", { name, exact: true });
