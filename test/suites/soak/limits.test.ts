@@ -8,10 +8,16 @@ import { settled, startHost, stopHosts } from "./harness.js";
 
 /** What fits in a body beside the rest of an input. */
 const ROOM = 16 * MIB - 1000;
+const VALUES = 500_000 - 100;
 
 const list = (count, itemAt) => `[${Array.from({ length: count }, (_, index) => itemAt(index))}]`;
 /** As many items as fit, all of the first one's length. */
 const filled = (itemAt) => list(Math.floor(ROOM / (itemAt(0).length + 1)), itemAt);
+/** The same, but no more than limits.jsonValues allows. */
+function crammed(itemAt) {
+  const valuesEach = itemAt(0).replaceAll(/[^[{:]/g, "").length;
+  return list(Math.floor(Math.min(ROOM / (itemAt(0).length + 1), VALUES / valuesEach)), itemAt);
+}
 const id = (index) => index.toString(36).padStart(5, "0");
 
 /** A valid input in which one field is replaced by JSON text. */
@@ -20,6 +26,8 @@ const message = (index) => `{"id":"${id(index)}","role":"user","content":"hi"}`;
 const tool = (index) => `{"name":"t${id(index)}","description":"","parameters":{}}`;
 const call = (index) => `{"id":"${id(index)}","type":"function","function":{"name":"f","arguments":"{}"}}`;
 const emptyObjects = () => withField("state", `{"all":${filled(() => "{}")}}`);
+const zeros = () => withField("state", `{"all":${filled(() => "0")}}`);
+const shortStrings = () => withField("state", `{"all":${filled((index) => `"${id(index)}"`)}}`);
 
 /** Resolves to the status, and the error's or the terminal event's code. */
 async function send(host, body, options = as("greedy")) {
@@ -44,46 +52,40 @@ const PAST_A_LIMIT = {
   "a body that gives no length": [413, () => " ".repeat(64 * MIB), { "transfer-encoding": "chunked" }],
   "a body that inflates past it": [413, () => gzipSync(Buffer.alloc(256 * MIB, " ")), { "content-encoding": "gzip" }],
   "nesting just past jsonDepth": [400, () => withField("state", "[".repeat(128) + "]".repeat(128))],
-  "16 MiB of nested arrays": [400, () => withField("state", "[".repeat(ROOM / 2) + "]".repeat(ROOM / 2))],
-  "16 MiB of arrays that never close": [400, () => "[".repeat(ROOM)],
+  "16 MiB of nested arrays": [413, () => withField("state", "[".repeat(ROOM / 2) + "]".repeat(ROOM / 2))],
+  "16 MiB of arrays that never close": [413, () => "[".repeat(ROOM)],
   "one message too many": [400, () => withField("messages", list(20_001, message))],
-  "16 MiB of empty messages": [
+  "16 MiB of empty objects": [413, emptyObjects],
+  "as many nested arrays as jsonValues allows": [
     400,
-    () =>
-      withField(
-        "messages",
-        filled(() => "{}"),
-      ),
+    () => withField("state", "[".repeat(VALUES) + "]".repeat(VALUES)),
   ],
   "one tool too many": [400, () => withField("tools", list(513, tool))],
 };
 
 const AWKWARD = {
-  "empty objects": emptyObjects,
-  zeros: () =>
-    withField(
-      "forwardedProps",
-      filled(() => "0"),
-    ),
-  keys: () => withField("state", `{${filled((index) => `"${id(index)}":0`).slice(1, -1)}}`),
+  "empty objects": () => withField("state", `{"all":${crammed(() => "{}")}}`),
+  "short strings": shortStrings,
+  zeros,
+  keys: () => withField("state", `{${crammed((index) => `"${id(index)}":0`).slice(1, -1)}}`),
   "nesting just under jsonDepth": () =>
     withField(
       "forwardedProps",
-      filled(() => "[".repeat(120) + "]".repeat(120)),
+      crammed(() => "[".repeat(120) + "]".repeat(120)),
     ),
   "context entries": () =>
     withField(
       "context",
-      filled((index) => `{"description":"${id(index)}","value":""}`),
+      crammed((index) => `{"description":"${id(index)}","value":""}`),
     ),
   "resume entries": () =>
     withField(
       "resume",
-      filled((index) => `{"interruptId":"${id(index)}","status":"cancelled"}`),
+      crammed((index) => `{"interruptId":"${id(index)}","status":"cancelled"}`),
     ),
   "content parts": () =>
-    withField("messages", `[{"id":"m","role":"user","content":${filled(() => '{"type":"text","text":"a"}')}}]`),
-  "unanswered calls": () => withField("messages", `[{"id":"m","role":"assistant","toolCalls":${filled(call)}}]`),
+    withField("messages", `[{"id":"m","role":"user","content":${crammed(() => '{"type":"text","text":"a"}')}}]`),
+  "unanswered calls": () => withField("messages", `[{"id":"m","role":"assistant","toolCalls":${crammed(call)}}]`),
   "20,000 messages with one id": () =>
     withField(
       "messages",
@@ -106,20 +108,19 @@ describe("a server with 1 GB of heap and the default limits", () => {
   }
 
   for (const [name, build] of Object.entries(AWKWARD)) {
-    it(`serves or refuses 16 MiB of ${name}`, async () => {
+    it(`serves a body crammed with ${name}`, async () => {
       // With one shared identity there is no caller's share of memory to refuse it early.
       const host = await startHost({ shared: true });
-      const { status, code } = await timed(host, build());
-      assert.ok([200, 400, 413, 503].includes(status) && code !== "internal_error", `${status} ${code}`);
+      assert.deepEqual(await timed(host, build()), { status: 200, code: undefined });
       await assertServes(host);
     });
   }
 
-  for (const shared of [false, true]) {
-    it(`outlives six bodies of empty objects at once, ${shared ? "with no" : "with"} authentication`, async () => {
-      const host = await startHost({ shared });
-      const body = emptyObjects();
-      const answers = await inParallel(6, 6, () => send(host, body));
+  for (const [name, build] of Object.entries({ "empty objects": emptyObjects, "short strings": shortStrings, zeros })) {
+    it(`outlives eight bodies of ${name} at once`, async () => {
+      const host = await startHost({ shared: true });
+      const body = build();
+      const answers = await inParallel(8, 8, () => send(host, body));
       note(answers.map(({ status }) => status).join(" "));
       await assertServes(host);
     });
