@@ -43,6 +43,8 @@ export interface LiveTurn {
   readonly sessionId: string;
   /** The latest run's request. */
   readonly facts: RunFacts;
+  /** Calls `listener` each time that a later run replaces `facts`. */
+  onRun(listener: (facts: RunFacts) => void): void;
   /** Aborts when the turn is cancelled or fails. */
   readonly signal: AbortSignal;
   /** Calls `listener` when `signal` aborts, at less cost than reading `signal`. Returns a function that unsubscribes. */

@@ -35,7 +35,7 @@ async function runTurn(
         callOn(scope, { id, name, args }, { tool: undefined, parentCallId: undefined, approved: { requestedBy } });
       await Promise.all(approvedCalls.map(settle));
     }
-    const returned = await loop(new AgentTurn(scope));
+    const returned = await loop(AgentTurn.create(scope));
     const result = isSource(returned) ? await new Pipe(scope).read(returned, false) : returned;
     channel.emit("agent.turn.end", { turnId, result });
   } catch (error) {

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import type { ToolCallRequest, ToolContext, ToolImplementation, ToolResult, Turn } from "../../types/agent.js";
 import type { BusEvents, RequestEvent, ResponseEvent } from "../../types/bus.js";
 import type { Principal } from "../../types/principal.js";
@@ -8,20 +7,22 @@ import { toJson } from "../protocol/json.js";
 import { denial, parseArguments } from "../turns/results.js";
 import type { Scope } from "./scope.js";
 
+let requestCount = 0;
+
 /** Puts a question or an approval to the user. Aborting `signal` retracts it. */
-export async function request(
+export function request(
   scope: Scope,
   fields: Omit<RequestEvent, "turnId" | "id">,
   signal?: AbortSignal,
 ): Promise<ResponseEvent> {
   const { channel, turnId, live } = scope;
-  const id = randomUUID();
-  if (live.ended || signal?.aborted) return { turnId, id, status: "cancelled" };
+  const id = `ask-${++requestCount}`;
+  if (live.ended || signal?.aborted) return Promise.resolve({ turnId, id, status: "cancelled" });
   const retract = () => channel.emit("hitl.cancel", { turnId, id });
   const response = scope.reply("hitl.responded", id);
   signal?.addEventListener("abort", retract);
-  channel.emit("hitl.requested", { ...fields, turnId, id });
-  return response.finally(() => signal?.removeEventListener("abort", retract));
+  channel.emit("hitl.requested", { turnId, id, ...fields });
+  return signal ? response.finally(() => signal.removeEventListener("abort", retract)) : response;
 }
 
 export function contextFor(scope: Scope, turn: Turn, toolCallId: string): ToolContext {
@@ -97,7 +98,8 @@ export async function callTool(scope: Scope, call: ToolCallRequest, options: Cal
   const { tool, parentCallId } = options;
   const invocation: BusEvents["tool.invoke"] = {
     turnId,
-    id: typeof call.id === "string" ? call.id : `call-${randomUUID()}`,
+    // The middleware replaces an id that it cannot use.
+    id: typeof call.id === "string" ? call.id : "",
     name,
     arguments: toJson(args),
     parentCallId,

@@ -11,5 +11,5 @@ export function toolContextFor(channel: Channel, turnId: string, callId: string)
   channel.emit("turn.query", query);
   if (!query.live) return undefined;
   const scope = new Scope(channel, query.live);
-  return contextFor(scope, new AgentTurn(scope, callId), callId);
+  return contextFor(scope, AgentTurn.create(scope, callId), callId);
 }

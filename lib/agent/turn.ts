@@ -1,7 +1,8 @@
 import type { TokenUsage } from "@ag-ui/core";
-import type { PipeSource, ToolCallRequest, ToolImplementation, ToolResult, Turn } from "../../types/agent.js";
+import type { PipeSource, RunFacts, ToolCallRequest, ToolImplementation, ToolResult, Turn } from "../../types/agent.js";
 import type { OutputEvent } from "../../types/protocol.js";
 import type { Answer, Question } from "../../types/waiting.js";
+import { ownGetters } from "../bus/own-getters.js";
 import { checkQuestion } from "../turns/question.js";
 import { type CallOptions, callTool, request } from "./call-tool.js";
 import { Pipe } from "./pipe.js";
@@ -9,60 +10,38 @@ import { ignore, type Scope } from "./scope.js";
 import { stateOf } from "./state.js";
 
 /** The `turn` that a loop or a tool is given. It reads the live turn, and does everything else by bus events. */
-export class AgentTurn implements Turn {
+export class AgentTurn implements Omit<Turn, keyof RunFacts> {
+  readonly id: string;
+  readonly threadId: string;
+  readonly sessionId: string;
+  readonly input: string;
+  readonly answers: Turn["answers"];
   readonly #scope: Scope;
   /** The call that this turn is scoped to. */
   readonly #callId: string | undefined;
 
-  constructor(scope: Scope, callId?: string) {
-    this.#scope = scope;
-    this.#callId = callId;
-    // Everything is an own property, so that `{ ...turn, messages }` and `const { ask } = turn` do what they seem to.
-    for (const [name, descriptor] of GETTERS) Object.defineProperty(this, name, descriptor);
+  /** Everything is an own property, so that `{ ...turn, messages }` and `const { ask } = turn` do what they seem to. */
+  static create(scope: Scope, callId?: string): Turn {
+    const turn = Object.assign(new AgentTurn(scope, callId), scope.live.facts);
+    scope.live.onRun((facts) => Object.assign(turn, facts));
+    return turn;
   }
 
-  get id() {
-    return this.#scope.turnId;
+  private constructor(scope: Scope, callId?: string) {
+    this.id = scope.turnId;
+    this.threadId = scope.live.threadId;
+    this.sessionId = scope.live.sessionId;
+    this.input = scope.input;
+    this.answers = scope.answers;
+    this.#scope = scope;
+    this.#callId = callId;
+    ownTurnGetters(this);
   }
-  get threadId() {
-    return this.#scope.live.threadId;
-  }
-  get sessionId() {
-    return this.#scope.live.sessionId;
-  }
+
   get signal() {
     return this.#scope.live.signal;
   }
-  get input() {
-    return this.#scope.input;
-  }
-  get answers() {
-    return this.#scope.answers;
-  }
-  get runId() {
-    return this.#scope.live.facts.runId;
-  }
-  get principal() {
-    return this.#scope.live.facts.principal;
-  }
-  get clientInstructions() {
-    return this.#scope.live.facts.clientInstructions;
-  }
-  get context() {
-    return this.#scope.live.facts.context;
-  }
-  get forwardedProps() {
-    return this.#scope.live.facts.forwardedProps;
-  }
-  get headers() {
-    return this.#scope.live.facts.headers;
-  }
-  get tags() {
-    return this.#scope.live.facts.tags;
-  }
-  get depth() {
-    return this.#scope.live.facts.depth;
-  }
+
   get state() {
     return stateOf(this.#scope);
   }
@@ -157,16 +136,14 @@ export class AgentTurn implements Turn {
   };
 }
 
-const GETTERS = Object.entries(Object.getOwnPropertyDescriptors(AgentTurn.prototype))
-  .filter(([, descriptor]) => "get" in descriptor)
-  .map(([name, descriptor]) => [name, { ...descriptor, enumerable: true }] as const);
+const ownTurnGetters = ownGetters(AgentTurn);
 
 export function callOn(
   scope: Scope,
   call: ToolCallRequest,
   options: Omit<CallOptions, "turnFor">,
 ): Promise<ToolResult> {
-  const turnFor = (callId: string) => new AgentTurn(scope, callId);
+  const turnFor = (callId: string) => AgentTurn.create(scope, callId);
   return scope.track(async () =>
     callTool(scope, call, { ...options, tool: options.tool ?? scope.tools.get(call.name), turnFor }),
   );

@@ -35,7 +35,12 @@ export class Channel {
   }
 
   emitterFor(turnId: string): Emit {
-    return (name: string, payload?: object) => deliver(this.bus, name, [{ ...payload, turnId }], this.#failed);
+    return (name: string, given?: object) => {
+      // V8 copies into a literal many times faster than it adds to a copy.
+      const payload = { turnId, ...given };
+      payload.turnId = turnId;
+      deliver(this.bus, name, [payload], this.#failed);
+    };
   }
 
   /** Listens ahead of the host, whose own listener may answer an event before it returns. */
@@ -54,7 +59,7 @@ export class Channel {
     for (const [name, listener] of this.#listening.splice(0)) this.bus.off(name, listener as () => void);
   }
 
-  hasGate(name: GateName): boolean {
+  isHeard(name: keyof BusEvents): boolean {
     return this.bus.listenerCount(name) > 0;
   }
 

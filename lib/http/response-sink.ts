@@ -1,4 +1,4 @@
-import { OutgoingMessage, type ServerResponse } from "node:http";
+import { type OutgoingHttpHeaders, OutgoingMessage, type ServerResponse } from "node:http";
 import type { Writable } from "node:stream";
 import type { Sink } from "../streams/sink.js";
 
@@ -66,7 +66,7 @@ export class ResponseSink implements Sink {
     ) {
       return socket.write(`${Buffer.byteLength(text).toString(16)}\r\n${text}\r\n`) || this.#block(socket);
     }
-    this.#start();
+    if (!this.#started) this.#start(HEADERS);
     const flowing = response.write(text);
     response.flush?.();
     return flowing || this.#block(response);
@@ -75,7 +75,8 @@ export class ResponseSink implements Sink {
   end(text: string): void {
     const response = this.#response;
     if (this.closed) return;
-    this.#start();
+    // A response that is whole by its first write goes out in one piece, with no chunks to frame.
+    if (!this.#started) this.#start({ "Content-Length": Buffer.byteLength(text), ...HEADERS });
     response.end(text);
     if (response.writableLength === 0) return;
     const timer = setTimeout(() => this.abort(), this.#lingerMs).unref();
@@ -86,10 +87,9 @@ export class ResponseSink implements Sink {
     this.#response.destroy();
   }
 
-  #start(): void {
-    if (this.#started) return;
+  #start(headers: OutgoingHttpHeaders): void {
     this.#started = true;
-    this.#response.writeHead(200, HEADERS);
+    this.#response.writeHead(200, headers);
   }
 
   #block(target: Writable): false {

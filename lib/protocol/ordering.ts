@@ -42,9 +42,10 @@ const stepKey = (event: { stepName: string; subagentRunId?: string }): string =>
  */
 export class Ordering {
   #phase: "new" | "running" | "finished" | "failed";
-  /** Everything open, oldest first. */
-  readonly #open = new Set<Opener>();
-  #openById: Partial<Record<Family, Map<string, Opener>>> = {};
+  /** Everything open, oldest first, by family and id. */
+  readonly #open = new Map<string, Opener>();
+  /** What the latest delta continued. Looking it up again for each token would cost more than all the rest. */
+  #latest?: { family: Family; id: string; opener: Opener };
   /** Who owns each message, call and subagent that the run has seen, closed ones included. */
   readonly #owners = new Map<string, Owner>();
 
@@ -59,11 +60,11 @@ export class Ordering {
 
   /** The events that opened what is still open, oldest first. */
   get open(): Opener[] {
-    return [...this.#open];
+    return [...this.#open.values()];
   }
 
   isOpen(family: Family, id: string): boolean {
-    return this.#openById[family]?.has(id) ?? false;
+    return this.#open.has(`${family} ${id}`);
   }
 
   /** Whether the run has used this message id, even for a message that a snapshot has since removed. */
@@ -71,19 +72,15 @@ export class Ordering {
     return this.#owners.has(`message ${messageId}`);
   }
 
-  hasOpen(family: Family): boolean {
-    return Boolean(this.#openById[family]?.size);
-  }
-
   accept(event: AguiEvent): void {
     if (this.#phase !== "running") return this.#acceptBetweenRuns(event);
     switch (event.type) {
       case "TEXT_MESSAGE_CONTENT":
-        return void this.#continue("text message", event.messageId, event);
+        return this.#continue("text message", event.messageId, event);
       case "REASONING_MESSAGE_CONTENT":
-        return void this.#continue("reasoning message", event.messageId, event);
+        return this.#continue("reasoning message", event.messageId, event);
       case "TOOL_CALL_ARGS":
-        return void this.#continue("tool call", event.toolCallId, event);
+        return this.#continue("tool call", event.toolCallId, event);
       case "TEXT_MESSAGE_START":
         return this.#start("text message", event.messageId, event, `message ${event.messageId}`);
       case "REASONING_START":
@@ -133,7 +130,7 @@ export class Ordering {
     if (event.type === "RUN_STARTED") {
       this.#phase = "running";
       this.#open.clear();
-      this.#openById = {};
+      this.#latest = undefined;
       this.#owners.clear();
       this.#learnOwners(event.input?.messages ?? []);
     } else if (event.type === "RUN_ERROR" && this.#phase !== "failed") {
@@ -146,22 +143,19 @@ export class Ordering {
   }
 
   #finish(): void {
-    for (const [family, open] of Object.entries(this.#openById)) {
-      for (const id of open.keys()) throw new Violation(`RUN_FINISHED arrived while ${family} ${quote(id)} was open`);
-    }
+    for (const key of this.#open.keys()) throw new Violation(`RUN_FINISHED arrived while ${quote(key)} was open`);
     this.#phase = "finished";
   }
 
   #start(family: Family, id: string, event: Opener, entity?: string): void {
-    const open = (this.#openById[family] ??= new Map<string, Opener>());
-    if (open.has(id)) throw new Violation(`${event.type} names ${family} ${quote(id)}, which is already open`);
+    if (this.isOpen(family, id))
+      throw new Violation(`${event.type} names ${family} ${quote(id)}, which is already open`);
     if (entity !== undefined) {
       const owner = this.#ownerOf(entity, event);
       this.#owners.set(entity, owner);
       if (owner !== event.subagentRunId) event = { ...event, subagentRunId: owner as string };
     }
-    open.set(id, event);
-    this.#open.add(event);
+    this.#open.set(`${family} ${id}`, event);
   }
 
   #startCall(event: EventOf<"TOOL_CALL_START">): void {
@@ -180,16 +174,18 @@ export class Ordering {
     this.#start("subagent", id, event, `subagent ${id}`);
   }
 
-  #continue(family: Family, id: string, event: { type: string; subagentRunId?: string }): Opener {
-    const opener = this.#openById[family]?.get(id);
+  #continue(family: Family, id: string, event: { type: string; subagentRunId?: string }): void {
+    const latest = this.#latest;
+    const opener = latest?.id === id && latest.family === family ? latest.opener : this.#open.get(`${family} ${id}`);
     if (!opener) throw new Violation(`${event.type} names ${family} ${quote(id)}, which is not open`);
     if (event.subagentRunId !== undefined && event.subagentRunId !== opener.subagentRunId) throw wrongOwner(event, id);
-    return opener;
+    if (latest?.opener !== opener) this.#latest = { family, id, opener };
   }
 
   #end(family: Family, id: string, event: { type: string; subagentRunId?: string }): void {
-    this.#open.delete(this.#continue(family, id, event));
-    this.#openById[family]?.delete(id);
+    this.#continue(family, id, event);
+    this.#open.delete(`${family} ${id}`);
+    this.#latest = undefined;
   }
 
   /** An event with no tag belongs to whoever owns the thing it names. */

@@ -2,7 +2,7 @@ import { PROTOCOL_VERSION, type RunFinishedOutcome, type TokenUsage } from "@ag-
 import type { AguiEvent, RunInput } from "../../types/protocol.js";
 import type { Log } from "../log.js";
 import type { Profile } from "../profiles/profile.js";
-import { type Delta, isPlainDelta, isSameItem } from "../protocol/deltas.js";
+import { type Delta, isPlainDelta, isSameItem, itemOf } from "../protocol/deltas.js";
 import { type Sink, toFrame } from "./sink.js";
 
 /** How a run ends, before a stream puts its own ids on it. */
@@ -140,8 +140,10 @@ export class Stream {
 
   #appendDelta(event: Delta): void {
     if (!this.#item || !isSameItem(this.#item, event)) {
-      this.#item = { ...event, delta: "" };
-      this.#prefix = `data: ${JSON.stringify({ ...event, delta: undefined }).slice(0, -1)},"delta":`;
+      const { type, subagentRunId } = (this.#item = event);
+      const id = type === "TOOL_CALL_ARGS" ? "toolCallId" : "messageId";
+      const tag = subagentRunId === undefined ? "" : `,"subagentRunId":${JSON.stringify(subagentRunId)}`;
+      this.#prefix = `data: {"type":"${type}","${id}":${JSON.stringify(itemOf(event))}${tag},"delta":`;
     }
     this.#frames += `${this.#prefix}${JSON.stringify(event.delta)}}\n\n`;
   }
@@ -170,7 +172,8 @@ export class Stream {
     if ("code" in terminal) return { type: "RUN_ERROR", ...terminal };
     const pending = terminal.outcome.type === "success" && this.#unanswered?.size ? [...this.#unanswered] : undefined;
     const outcome = pending ? { type: "success" as const, pendingToolCallIds: pending } : terminal.outcome;
-    return { type: "RUN_FINISHED", threadId: this.#threadId, runId: this.runId, ...terminal, outcome };
+    const { result, usage } = terminal;
+    return { type: "RUN_FINISHED", threadId: this.#threadId, runId: this.runId, outcome, result, usage };
   }
 
   #close(): void {

@@ -17,7 +17,7 @@ export class Abort {
   }
 
   subscribe(listener: (reason: unknown) => void): () => void {
-    this.#listeners = [...this.#listeners, listener];
+    this.#listeners = this.#listeners.concat(listener);
     return () => void (this.#listeners = this.#listeners.filter((other) => other !== listener));
   }
 

@@ -15,7 +15,7 @@ export class Audience {
 
   add(stream: Stream, onFlush: () => void, onGone: () => void): void {
     stream.onFlush = onFlush;
-    this.streams = [...this.streams, stream];
+    this.streams = this.streams.concat(stream);
     stream.onDrain = () => this.#wake();
     stream.onClose = () => {
       this.streams = this.streams.filter((other) => other !== stream);

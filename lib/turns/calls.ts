@@ -41,44 +41,44 @@ export function verdictOn({ approval, name }: Call): string {
 
 /** The calls of one turn. A host may reuse an id, so each id stands for a queue of calls that are not done. */
 export class Calls {
-  readonly #all = new Map<string, Call>();
-  readonly #pending = new Set<Call>();
-  readonly #byHostId = new Map<string, Call[]>();
+  // Made on first use: most turns make no call, and an empty map is a good part of a turn's memory.
+  #all?: Map<string, Call>;
+  #byHostId?: Map<string, Call[]>;
 
   constructor(calls: readonly Call[] = []) {
     for (const call of calls) this.add({ ...call, hostId: call.id });
   }
 
   get pending(): Call[] {
-    return [...this.#pending];
+    return [...(this.#all?.values() ?? [])].filter(({ done }) => !done);
   }
 
   /** The calls that a later request may have to settle or defend. */
   get memorable(): Call[] {
-    return [...this.#all.values()].filter((call) => !call.done || call.asked || call.error !== undefined);
+    return [...(this.#all?.values() ?? [])].filter((call) => !call.done || call.asked || call.error !== undefined);
   }
 
   add(call: Call): Call {
-    this.#all.set(call.id, call);
+    (this.#all ??= new Map()).set(call.id, call);
     if (call.done) return call;
-    this.#pending.add(call);
-    for (const id of new Set([call.id, call.hostId])) this.#byHostId.set(id, [...this.named(id), call]);
+    this.#byHostId ??= new Map();
+    for (const id of new Set([call.id, call.hostId])) this.#byHostId.set(id, this.named(id).concat(call));
     return call;
   }
 
   get(id: string | undefined): Call | undefined {
-    return id === undefined ? undefined : this.#all.get(id);
+    return id === undefined ? undefined : this.#all?.get(id);
   }
 
   /** The calls that the host could mean by an id, oldest first. */
   named(hostId: string | undefined): readonly Call[] {
-    return (hostId === undefined ? undefined : this.#byHostId.get(hostId)) ?? [];
+    return (hostId === undefined ? undefined : this.#byHostId?.get(hostId)) ?? [];
   }
 
   finish(call: Call): void {
     call.done = true;
     call.args = undefined;
-    this.#pending.delete(call);
+
     this.#unlist(call, call.id);
     this.#unlist(call, call.hostId);
   }
@@ -91,8 +91,8 @@ export class Calls {
 
   #unlist(call: Call, id: string): void {
     const others = this.named(id).filter((other) => other !== call);
-    if (others.length > 0) this.#byHostId.set(id, others);
-    else this.#byHostId.delete(id);
+    if (others.length > 0) this.#byHostId?.set(id, others);
+    else this.#byHostId?.delete(id);
   }
 
   /** Whether every server call that has started is one of `blocked`, or an ancestor of one. */

@@ -19,7 +19,7 @@ import { Turn } from "./turn.js";
 async function isVetoed(turn: Turn, exchange: Exchange, { messages }: Additions): Promise<boolean> {
   const { runtime, conversation } = turn;
   const asked = lastUserMessage(messages);
-  if (!asked || !runtime.channel.hasGate("before:io.input")) return false;
+  if (!asked || !runtime.channel.isHeard("before:io.input")) return false;
   const history = [...conversation.messages, ...messages];
   const gone = new Promise<void>((resolve) => (exchange.stream.onClose = resolve));
   const veto = await passGate(

@@ -4,7 +4,10 @@ import type { Log } from "../log.js";
 import { isReservedTag } from "./identities.js";
 import type { RunRequest } from "./request.js";
 
+const NO_TAGS = Object.freeze(Object.create(null) as Record<string, string>);
+
 function tagsOf({ principal, headers, input }: RunRequest, log: Log): Record<string, string> {
+  if (!principal && input.context.length === 0 && Object.keys(headers).length === 0) return NO_TAGS;
   const tags = Object.create(null) as Record<string, string>;
   if (principal) tags._principal_id = principal.id;
   for (const [name, value] of Object.entries(headers)) tags[`_header.${name}`] = value;

@@ -29,7 +29,8 @@ function ownerIn({ subagentRunId }: Attributed): Owner {
 }
 
 function addUsage(turn: Turn, given: unknown): void {
-  for (const entry of [toJson(given) ?? []].flat() as unknown[]) {
+  if (given === undefined || given === null) return;
+  for (const entry of [toJson(given)].flat() as unknown[]) {
     conformUsage(entry, () => undefined);
     const { inputTokens, outputTokens, totalTokens } = entry as TokenUsage;
     const total =

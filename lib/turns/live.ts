@@ -1,4 +1,4 @@
-import type { ModelMessage } from "../../types/agent.js";
+import type { ModelMessage, RunFacts } from "../../types/agent.js";
 import type { LiveTurn } from "../../types/bus.js";
 
 import { BATCH_BYTES } from "../streams/stream.js";
@@ -30,6 +30,10 @@ export class Live implements LiveTurn {
 
   get facts() {
     return this.#turn.facts;
+  }
+
+  onRun(listener: (facts: RunFacts) => void) {
+    this.#turn.runListeners = this.#turn.runListeners.concat(listener);
   }
 
   get signal() {

@@ -17,13 +17,14 @@ export class Run {
   }
 
   start(): void {
-    this.#channel.emit("agui.run.start", { ...this.#ids });
+    if (this.#channel.isHeard("agui.run.start")) this.#channel.emit("agui.run.start", { ...this.#ids });
   }
 
   end(terminal: Terminal): void {
+    if (!this.#channel.isHeard("agui.run.end")) return;
     const how =
       "code" in terminal ? { outcome: "error" as const, code: terminal.code } : { outcome: terminal.outcome.type };
     const durationMs = Date.now() - this.startedAt;
-    this.#channel.emit("agui.run.end", { ...this.#ids, ...how, durationMs, usage: terminal.usage ?? [] });
+    this.#channel.emit("agui.run.end", { durationMs, usage: terminal.usage ?? [], ...this.#ids, ...how });
   }
 }

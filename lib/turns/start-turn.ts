@@ -52,7 +52,7 @@ export async function startTurn(thread: Thread, exchange: Exchange): Promise<voi
   thread.grow(Math.max(0, bytes.kept - thread.bytes));
 
   if (!hasAgent(runtime)) turn.fail(NO_AGENT);
-  else if (runtime.channel.hasGate("before:io.input")) {
+  else if (runtime.channel.isHeard("before:io.input")) {
     const gone = new Promise<void>((resolve) => (turn.onEnd = resolve));
     const veto = await passGate(turn, inputEventOf(turn, facts, conversation.messages), gone);
     if (veto) turn.fail(veto);

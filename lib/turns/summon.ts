@@ -1,8 +1,9 @@
 import type { EventEmitter } from "node:events";
 import { contentToText, type Message, type UserMessage } from "@ag-ui/core";
 import type { ModelMessage, RunFacts } from "../../types/agent.js";
-import type { InputEvent } from "../../types/bus.js";
+import type { Emit, InputEvent, LiveTurn } from "../../types/bus.js";
 import { callListener } from "../bus/deliver.js";
+import { ownGetters } from "../bus/own-getters.js";
 import { AguiError } from "../errors.js";
 import { toModelView, trailingUserIndex } from "./model-view.js";
 import type { Runtime } from "./runtime.js";
@@ -29,33 +30,50 @@ export function failureOf(turn: Turn, err: unknown): Failure {
   return AGENT_ERROR;
 }
 
-/** The costly fields are worked out on first use. They are own properties, so that spreading the payload keeps them. */
+class Input {
+  readonly turnId: string;
+  readonly threadId: string;
+  readonly sessionId: string;
+  readonly agent: string;
+  readonly content: string;
+  readonly emit: Emit;
+  readonly live: LiveTurn;
+  readonly #history: readonly Message[];
+  readonly #earlier: number;
+  #preloaded?: ModelMessage[];
+
+  constructor({ id, threadId, thread, runtime, live }: Turn, history: readonly Message[], asked?: UserMessage) {
+    const trailing = trailingUserIndex(history);
+    this.turnId = id;
+    this.threadId = threadId;
+    this.sessionId = thread.sessionId;
+    this.agent = runtime.settings.name;
+    this.content = contentToText((asked ?? (history[trailing] as UserMessage | undefined))?.content);
+    this.emit = runtime.channel.emitterFor(id);
+    this.live = live;
+    this.#history = history;
+    this.#earlier = trailing < 0 ? history.length : trailing;
+    ownInputGetters(this);
+  }
+
+  get preloadMessages() {
+    return (this.#preloaded ??= toModelView(this.#history.slice(0, this.#earlier), () => undefined));
+  }
+
+  get signal() {
+    return this.live.signal;
+  }
+}
+
+const ownInputGetters = ownGetters(Input);
+
 export function inputEventOf(
   turn: Turn,
   facts: RunFacts,
   history: readonly Message[],
   asked?: UserMessage,
 ): InputEvent {
-  const { runtime, live } = turn;
-  const trailing = trailingUserIndex(history);
-  const earlier = trailing < 0 ? history.length : trailing;
-  let preloaded: ModelMessage[] | undefined;
-  return {
-    turnId: turn.id,
-    threadId: turn.threadId,
-    sessionId: turn.thread.sessionId,
-    agent: runtime.settings.name,
-    content: contentToText((asked ?? (history[trailing] as UserMessage | undefined))?.content),
-    get preloadMessages() {
-      return (preloaded ??= toModelView(history.slice(0, earlier), () => undefined));
-    },
-    get signal() {
-      return live.signal;
-    },
-    emit: runtime.channel.emitterFor(turn.id),
-    live,
-    ...facts,
-  };
+  return Object.assign(new Input(turn, history, asked), facts);
 }
 
 /** How long a turn may stay silent after the listener that is most likely its agent has failed. */
@@ -80,7 +98,7 @@ export function summon(turn: Turn, name: "io.input" | "io.resume", payload: Inpu
   const { emit } = payload;
   const isAlone = hostListeners(bus, name).length === 1;
   let called = { tookEmit: false };
-  Object.defineProperty(payload, "emit", { get: () => ((called.tookEmit = true), emit) });
+  if (!isAlone) Object.defineProperty(payload, "emit", { get: () => ((called.tookEmit = true), emit) });
   for (const listener of bus.rawListeners(name)) {
     const call = (called = { tookEmit: false });
     const before = conversation.revision;

@@ -40,6 +40,7 @@ export class Thread {
   readonly #keeper: Keeper;
   #claim?: Claim;
   #holds = 0;
+  #saveQueued = false;
   #writing?: Promise<unknown>;
   #watchers: (() => void)[] = [];
 
@@ -123,9 +124,15 @@ export class Thread {
     return this.#write(() => this.#change()).catch(() => ((this.dirty = true), false));
   }
 
+  /** Many changes in one go, such as a batch of approved calls finishing, share one write. */
   saveSoon(): void {
     this.dirty = true;
-    void this.save();
+    if (this.#saveQueued) return;
+    this.#saveQueued = true;
+    void Promise.allSettled([this.#writing]).then(() => {
+      this.#saveQueued = false;
+      if (this.dirty) void this.save();
+    });
   }
 
   /** The turn has ended. `then` runs once that is stored, so that the client's next request finds it so anywhere. */

@@ -71,6 +71,7 @@ export class Turn {
   /** The step that `agent.turn.start` opened. */
   step?: string;
   onEnd?: () => void;
+  runListeners: ((facts: RunFacts) => void)[] = [];
 
   #phase: "running" | "parked" | "ended" = "running";
   #run?: Run;
@@ -146,6 +147,7 @@ export class Turn {
     }
     this.#run?.end({ outcome: { type: "cancelled" } });
     this.facts = facts;
+    for (const listener of this.runListeners) listener(facts);
     this.requestBytes = request.bytes.rest;
     this.conversation.unseen = this.conversation.stateUnseen = false;
     this.#phase = "running";
@@ -165,7 +167,7 @@ export class Turn {
   }
 
   attach(stream: Stream): void {
-    this.#runIds = [...this.#runIds.slice(1 - REMEMBERED_RUNS), stream.runId];
+    this.#runIds = this.#runIds.slice(1 - REMEMBERED_RUNS).concat(stream.runId);
     this.audience.add(stream, this.writer.settle, () => this.#lose(stream));
     this.#setTimer();
   }
@@ -213,7 +215,8 @@ export class Turn {
 
   #canPark(): boolean {
     const { waits, calls } = this.conversation;
-    if (this.#phase !== "running" || waits.open.length === 0 || this.writer.ordering.hasOpen("tool call")) return false;
+    if (this.#phase !== "running" || waits.open.length === 0) return false;
+    if (this.writer.ordering.open.some(({ type }) => type === "TOOL_CALL_START")) return false;
     const blocked = waits.open.map(({ toolCallId }) => toolCallId);
     return blocked.includes(undefined) || calls.areAllBlocked(blocked);
   }
@@ -288,7 +291,7 @@ export class Turn {
     if (reason && reason !== "disconnect") conversation.forgetWaits();
 
     const { streams, run, usage, repair } = this.#closeRun();
-    const terminal = { ...ending, usage };
+    const terminal = usage ? { ...ending, usage } : ending;
     thread.retire(this, () => {
       run?.end(terminal);
       for (const stream of streams) stream.end(repair, terminal);
