@@ -11,7 +11,8 @@ const ENV = { ...process.env, NODE_ENV: "production", COPILOTKIT_TELEMETRY_DISAB
 export async function startSubject({ module, params, heapMb = 4096 }) {
   const child = fork(new URL("child.js", import.meta.url), [JSON.stringify({ module, params })], {
     env: ENV,
-    execArgv: ["--expose-gc", `--max-old-space-size=${heapMb}`],
+    // V8 would shrink a process that waits for the others' rounds, and so undo its warm-up.
+    execArgv: ["--no-memory-reducer", "--expose-gc", `--max-old-space-size=${heapMb}`],
     // Standard output is for the tables.
     stdio: ["ignore", 2, 2, "ipc"],
   });
