@@ -1,4 +1,5 @@
 import type { RefusalCode } from "../types/errors.js";
+import type { Log } from "./log.js";
 
 /**
  * An error whose text may be shown. Thrown by an agent, it becomes the run's `RUN_ERROR`; thrown by a tool, the
@@ -52,4 +53,11 @@ export class Refusal extends Error {
     super(message);
     this.status = STATUS[code];
   }
+}
+
+/** Any other error is a fault of the server: it is logged, and the client is told no more than that. */
+export function asRefusal(err: unknown, log: Log): Refusal {
+  if (err instanceof Refusal) return err;
+  log.error({ err }, "a request failed");
+  return new Refusal("internal_error", "The server failed.");
 }

@@ -61,6 +61,8 @@ export interface LiveTurn {
   readonly congested: boolean;
   /** Resolves when the client has caught up or the turn has ended. */
   drain(): Promise<void>;
+  /** Stores the thread, and resolves to whether that worked. Await it before acting on an approval given elsewhere. */
+  save(): Promise<boolean>;
 }
 
 /** The start of a turn. */

@@ -81,7 +81,7 @@ export interface Limits {
   /** How long one run may last before its turn is cancelled. Default: no limit. */
   runMs: number;
   /**
-   * All threads held in this process, and bodies being read; one caller gets an eighth. Past it, the oldest idle threads go, then turns
+   * All threads held in this process; one caller gets an eighth. Past it, the oldest idle threads go, then turns
    * parked on frontend tools; then 503 or 429. Default: 512 MiB.
    */
   memoryBytes: number;

@@ -1,9 +1,11 @@
-import type { Agent, AgentFunction, Tool } from "../../types/agent.js";
+import { types } from "node:util";
+import type { Agent, AgentFunction, PipeSource, Tool } from "../../types/agent.js";
 import type { InputEvent, ResumeEvent } from "../../types/bus.js";
 import type { Channel } from "../bus/channel.js";
 import { validatorFor } from "../options/host-schema.js";
 import { mistake } from "../options/settings.js";
 import { adapterListeners } from "../turns/summon.js";
+import { definitionOf } from "./definition.js";
 import { isSource, Pipe } from "./pipe.js";
 import { Scope } from "./scope.js";
 import { AgentTurn, callOn } from "./turn.js";
@@ -36,7 +38,10 @@ async function runTurn(
       await Promise.all(approvedCalls.map(settle));
     }
     const returned = await loop(AgentTurn.create(scope));
-    const result = isSource(returned) ? await new Pipe(scope).read(returned, false) : returned;
+    const result =
+      isSource(returned) || types.isGeneratorObject(returned)
+        ? await new Pipe(scope).read(returned as PipeSource, false)
+        : returned;
     channel.emit("agent.turn.end", { turnId, result });
   } catch (error) {
     channel.emit("agent.turn.end", { turnId, error: error ?? new Error("the agent threw nothing") });
@@ -65,7 +70,6 @@ export function attachAgent(agent: Agent, channel: Channel, turnPrefix: string):
     channel.on(name, listener);
   }
   channel.on("tool.catalog.query", (query) => {
-    if (isOurs(query))
-      query.tools.push(...list.map(({ name, description, parameters }) => ({ name, description, parameters })));
+    if (isOurs(query)) query.tools.push(...list.map(definitionOf));
   });
 }

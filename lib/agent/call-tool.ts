@@ -68,6 +68,9 @@ async function execute(
     const prompt = typeof approvalPrompt === "function" ? approvalPrompt(toJson(args)) : approvalPrompt;
     const response = await request(scope, { kind: "approval", prompt, toolCallId: id, argsSchema: tool.parameters });
     if (response.approved !== true) return denial(response.status, response.reason);
+    // The middleware stores the client's approvals before it passes them on, but one from the host is heard at once.
+    if (!scope.channel.isOwn(response) && !(await scope.live.save()))
+      return { error: "Not run: the approval could not be stored." };
     args = response.editedArgs ?? args;
     approvedBy = response.principal;
     const editProblem = problemWith(args, tool);
@@ -75,10 +78,11 @@ async function execute(
   }
   const context = { ...contextFor(scope, options.turnFor(id), id), requestedBy, ...(approvedBy && { approvedBy }) };
   context.signal.throwIfAborted();
-  const output = await tool.execute(args, context);
+  const returned = await scope.within(id, () => tool.execute(args, context));
+  const { output, error } = tool.returnsResult ? (returned as ToolResult) : { output: returned, error: undefined };
   // Found out here, so that the loop and the transcript are told the same.
   toJson(output);
-  return tool.returnsResult ? (output as ToolResult) : { output };
+  return error ? { error } : { output };
 }
 
 /** Announces a call, has it run here or by the client, and reports its result. It rejects only if the turn is cancelled. */

@@ -40,6 +40,8 @@ export class Scope {
   watchesMessages = false;
   /** How many steps of each name are open. */
   steps?: Map<string, number>;
+  /** The call whose `execute` is on the stack. */
+  executing?: string;
   #pending?: Set<(reason: unknown) => void>;
 
   constructor(
@@ -58,12 +60,12 @@ export class Scope {
   }
 
   /** Settles as `work` does, or rejects as soon as the turn is cancelled. A loop need not await the result. */
-  track<T>(work: () => Promise<T>): Promise<T> {
+  track<T>(work: () => Promise<T>, changesMessages = true): Promise<T> {
     const tracked = new Promise<T>((resolve, reject) => {
       const pending = this.#watchSignal();
       const done = () => {
         pending.delete(reject);
-        if (pending.size === 0) this.refreshMessages();
+        if (changesMessages && pending.size === 0) this.refreshMessages();
       };
       pending.add(reject);
       work().then(
@@ -73,6 +75,17 @@ export class Scope {
     });
     tracked.catch(ignore);
     return tracked;
+  }
+
+  /** A dispatcher written inside the loop may use the loop's own `turn`. What it calls at once is still its child. */
+  within<T>(callId: string, work: () => T): T {
+    const outer = this.executing;
+    this.executing = callId;
+    try {
+      return work();
+    } finally {
+      this.executing = outer;
+    }
   }
 
   refreshMessages(): void {

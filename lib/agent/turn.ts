@@ -3,8 +3,10 @@ import type { PipeSource, RunFacts, ToolCallRequest, ToolImplementation, ToolRes
 import type { OutputEvent } from "../../types/protocol.js";
 import type { Answer, Question } from "../../types/waiting.js";
 import { ownGetters } from "../bus/own-getters.js";
+import { TURN_STEP } from "../turns/listen.js";
 import { checkQuestion } from "../turns/question.js";
 import { type CallOptions, callTool, request } from "./call-tool.js";
+import { definitionOf } from "./definition.js";
 import { Pipe } from "./pipe.js";
 import { ignore, type Scope } from "./scope.js";
 import { stateOf } from "./state.js";
@@ -52,12 +54,7 @@ export class AgentTurn implements Omit<Turn, keyof RunFacts> {
   }
 
   get tools() {
-    const own = [...this.#scope.tools.values()].map(({ name, description, parameters }) => ({
-      name,
-      description,
-      parameters,
-    }));
-    return [...own, ...this.#scope.live.frontendTools];
+    return [...[...this.#scope.tools.values()].map(definitionOf), ...this.#scope.live.frontendTools];
   }
 
   readonly text = (content: string): void => {
@@ -86,13 +83,13 @@ export class AgentTurn implements Omit<Turn, keyof RunFacts> {
   };
 
   readonly toolResult = (id: string, result: ToolResult): void => {
-    this.#scope.channel.emit("tool.result", { ...result, turnId: this.id, id });
+    this.#scope.channel.emit("tool.result", { turnId: this.id, id, output: result.output, error: result.error });
     this.#scope.refreshMessages();
   };
 
   /** The protocol allows one open step of a name, so steps that overlap under one name show as one. */
   readonly step = <T>(stepName: string, work: () => T | PromiseLike<T>): Promise<T> => {
-    const steps = (this.#scope.steps ??= new Map([["turn", 1]]));
+    const steps = (this.#scope.steps ??= new Map([[TURN_STEP, 1]]));
     const count = (change: number) => steps.set(stepName, (steps.get(stepName) ?? 0) + change).get(stepName);
     if (count(1) === 1) this.emit({ type: "STEP_STARTED", stepName });
     const result = new Promise<T>((resolve) => resolve(work())).finally(() => {
@@ -114,7 +111,7 @@ export class AgentTurn implements Omit<Turn, keyof RunFacts> {
   };
 
   readonly drain = () => {
-    return this.#scope.track(() => this.#scope.live.drain());
+    return this.#scope.track(() => this.#scope.live.drain(), false);
   };
 
   readonly ask = (options: Question & { signal?: AbortSignal }): Promise<Answer> => {
@@ -132,7 +129,10 @@ export class AgentTurn implements Omit<Turn, keyof RunFacts> {
 
   readonly callTool = (call: ToolCallRequest, tool?: ToolImplementation) => {
     // `calls.map(turn.callTool)` passes an index as `tool`.
-    return callOn(this.#scope, call, { tool: typeof tool === "object" ? tool : undefined, parentCallId: this.#callId });
+    return callOn(this.#scope, call, {
+      tool: typeof tool === "object" ? tool : undefined,
+      parentCallId: this.#callId ?? this.#scope.executing,
+    });
   };
 }
 

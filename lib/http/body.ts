@@ -2,16 +2,34 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import bodyParser from "body-parser";
 import type { Limits } from "../../types/options.js";
 import { Refusal } from "../errors.js";
-import type { Capacity } from "../turns/capacity.js";
+
 import { checkJsonSize } from "./json-size.js";
-import { countUpload } from "./uploads.js";
+import { type Hold, TRANSIT_STEP_BYTES } from "./transit.js";
 
 export function hasBody({ headers }: IncomingMessage): boolean {
   return headers["transfer-encoding"] !== undefined || Number(headers["content-length"]) > 0;
 }
 
+/** Counts a body while it is being read, and returns a function that stops. Throws if there is no room from the start. */
+function countBody(request: IncomingMessage, maxBytes: number, hold: Hold, refuse: (refusal: Refusal) => void) {
+  const { "content-length": length, "content-encoding": encoding = "identity" } = request.headers;
+  const declared = encoding === "identity" ? Number(length) : maxBytes;
+  if (declared < TRANSIT_STEP_BYTES || !request.readable) return undefined;
+  let received = 0;
+  function onData({ length }: Buffer): void {
+    const refusal = (received += length) >= TRANSIT_STEP_BYTES && hold(received);
+    if (refusal) refuse(refusal);
+  }
+  const refusal = Number.isNaN(declared) ? void request.on("data", onData) : hold(declared);
+  if (refusal) throw refusal;
+  return () => {
+    request.off("data", onData);
+    hold(0);
+  };
+}
+
 /** Returns a function that resolves to a request's JSON body, whether or not the host has read it already. */
-export function bodyReader(limits: Limits, capacity: Capacity) {
+export function bodyReader(limits: Limits) {
   const maxBytes = limits.bodyBytes;
   const parse = bodyParser.json({
     limit: maxBytes,
@@ -28,7 +46,7 @@ export function bodyReader(limits: Limits, capacity: Capacity) {
     return new Refusal("invalid_json", `The body is not valid JSON: ${error.message}`);
   }
 
-  return (request: IncomingMessage & { body?: unknown }, response: ServerResponse, account: string | undefined) =>
+  return (request: IncomingMessage & { body?: unknown }, response: ServerResponse, hold: Hold) =>
     new Promise<unknown>((resolve, reject) => {
       const { headers, body } = request;
       // A form can be posted from any site, and a host's form parser can make one look like a run's input.
@@ -39,12 +57,13 @@ export function bodyReader(limits: Limits, capacity: Capacity) {
       // A host's raw or text parser has read the body, but left it unparsed.
       if (typeof body === "string" || Buffer.isBuffer(body)) {
         try {
+          checkJsonSize(Buffer.from(body), "utf-8", limits);
           return resolve(JSON.parse(body.toString()));
         } catch (error) {
           throw refusalFor(error as Error);
         }
       }
-      const stopCounting = countUpload(request, { capacity, account, maxBytes }, (refusal) => {
+      const stopCounting = countBody(request, maxBytes, hold, (refusal) => {
         // The parser would go on collecting the rest, so the connection ends with the refusal.
         request.pause();
         response.setHeader("Connection", "close");

@@ -1,4 +1,5 @@
 import type { AgentCapabilities } from "@ag-ui/core";
+import { definitionOf } from "../agent/definition.js";
 import type { Settings } from "../options/settings.js";
 
 /** What the middleware can vouch for, with the host's own declarations merged over it, group by group. */
@@ -10,7 +11,7 @@ export function capabilitiesOf({ name, agent, capabilities }: Settings): AgentCa
     tools: {
       supported: true,
       clientProvided: true,
-      items: tools?.map(({ name, description, parameters }) => ({ name, description, parameters })),
+      items: tools?.map(definitionOf),
     },
     state: { snapshots: true, deltas: true },
     humanInTheLoop: { supported: true, interrupts: true, approvals: true, approveWithEdits: true },

@@ -3,7 +3,7 @@ import express from "express";
 import type { AguiMiddleware, AguiOptions } from "../../types/options.js";
 import type { Principal } from "../../types/principal.js";
 import { createAuthenticator } from "../auth/authenticator.js";
-import { Refusal } from "../errors.js";
+import { asRefusal, Refusal } from "../errors.js";
 import { Log } from "../log.js";
 import { toSettings } from "../options/settings.js";
 import { DELEGATION_DEPTH_HEADER } from "../protocol/delegation.js";
@@ -17,6 +17,7 @@ import { corsHandler, parseOrigins } from "./cors.js";
 import { forwardedHeaders } from "./forwarded-headers.js";
 import { sendJson, sendRefusal } from "./json.js";
 import { ResponseSink } from "./response-sink.js";
+import { Transit } from "./transit.js";
 
 type Route = (
   request: IncomingMessage,
@@ -52,19 +53,21 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
   const authenticator = createAuthenticator(settings.auth, { realm, log, trustedOrigins, corsCredentials });
   const capabilities = capabilitiesOf(settings);
   const service = new Service(settings, log);
-  const readBody = bodyReader(limits, service.threads.capacity);
+  const readBody = bodyReader(limits);
+  const transit = new Transit(limits);
   const accountOf = (principal: Principal | undefined) => (authenticator.shared ? undefined : identityOf(principal));
 
   const streamRoute =
     (kind: RunRequest["kind"], detachable: boolean): Route =>
     async (request, response, principal) => {
       const account = accountOf(principal);
-      const { input, bytes, quirks } = readInput(await readBody(request, response, account), kind, settings, log);
+      const hold = transit.holdFor(account);
+      const { input, bytes, quirks } = readInput(await readBody(request, response, hold), kind, settings, log);
       const sessionId = sessionIdOf(settings, principal, input.threadId);
 
       const headers = forwardedHeaders(request.headers, settings.headerPrefix);
       const depth = Math.max(0, Math.trunc(Number(request.headers[DELEGATION_DEPTH_HEADER])) || 0);
-      const sink = new ResponseSink(response, limits.detachedMs);
+      const sink = new ResponseSink(response, limits.detachedMs, hold);
       await service.threads.handle(
         { kind, sessionId, account, principal, input, bytes, quirks, headers, depth, detachable },
         sink,
@@ -73,7 +76,9 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
 
   const stopRoute: Route = async (request, response, principal) => {
     const sessionId = sessionIdOf(settings, principal, threadIdIn(request.url));
-    const body = hasBody(request) ? await readBody(request, response, accountOf(principal)) : undefined;
+    const body = hasBody(request)
+      ? await readBody(request, response, transit.holdFor(accountOf(principal)))
+      : undefined;
     const runId = isObject(body) && typeof body.runId === "string" ? body.runId : undefined;
     sendJson(response, 200, { stopped: await service.threads.handle({ kind: "stop", sessionId, runId }) });
   };
@@ -90,8 +95,7 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
       try {
         await route(request, response, await authenticator.authenticate(request));
       } catch (err) {
-        if (!(err instanceof Refusal)) log.error({ err }, "a request failed");
-        sendRefusal(response, err instanceof Refusal ? err : new Refusal("internal_error", "The server failed."));
+        sendRefusal(response, asRefusal(err, log));
       }
     }
     if (cors) router.route(path).options(cors)[method](cors, handle);

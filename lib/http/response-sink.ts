@@ -1,6 +1,7 @@
 import { type OutgoingHttpHeaders, OutgoingMessage, type ServerResponse } from "node:http";
 import type { Writable } from "node:stream";
 import type { Sink } from "../streams/sink.js";
+import { type Hold, TRANSIT_STEP_BYTES } from "./transit.js";
 
 const HEADERS = {
   "Content-Type": "text/event-stream",
@@ -18,14 +19,16 @@ export class ResponseSink implements Sink {
   onClose?: () => void;
   readonly #response: ServerResponse & { flush?: () => void };
   readonly #lingerMs: number;
+  readonly #hold: Hold;
   #started = false;
   #blocked = false;
 
   /** `lingerMs` is how long a finished response may go unread. */
-  constructor(response: ServerResponse, lingerMs: number) {
+  constructor(response: ServerResponse, lingerMs: number, hold: Hold) {
+    this.#hold = hold;
     this.#response = response;
     this.#lingerMs = lingerMs;
-    const closed = () => this.onClose?.();
+    const closed = () => (hold(0), this.onClose?.());
     response.on("close", closed);
     // A response that is pipelined behind another has no socket yet, and would not hear of the connection's end.
     if (!response.socket) {
@@ -79,6 +82,7 @@ export class ResponseSink implements Sink {
     if (!this.#started) this.#start({ "Content-Length": Buffer.byteLength(text), ...HEADERS });
     response.end(text);
     if (response.writableLength === 0) return;
+    this.#countUnread();
     const timer = setTimeout(() => this.abort(), this.#lingerMs).unref();
     response.once("close", () => clearTimeout(timer));
   }
@@ -92,11 +96,17 @@ export class ResponseSink implements Sink {
     this.#response.writeHead(200, headers);
   }
 
+  #countUnread(): void {
+    if (this.buffered >= TRANSIT_STEP_BYTES && this.#hold(this.buffered)) this.abort();
+  }
+
   #block(target: Writable): false {
+    this.#countUnread();
     if (this.#blocked) return false;
     this.#blocked = true;
     target.once("drain", () => {
       this.#blocked = false;
+      this.#hold(0);
       this.onDrain?.();
     });
     return false;

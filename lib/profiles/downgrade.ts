@@ -1,4 +1,4 @@
-import { type ContentPart, contentHasMedia, contentToText } from "@ag-ui/core";
+import { type ContentPart, contentHasMedia, contentToText, type Message } from "@ag-ui/core";
 import type { AguiEvent } from "../../types/protocol.js";
 
 type Lost = (what: string) => void;
@@ -8,12 +8,26 @@ function flatten(content: string | ContentPart[], lost: Lost): string {
   return contentToText(content);
 }
 
-function asCustom(name: string, { type, ...value }: AguiEvent, lost: Lost): AguiEvent {
-  lost("SUBAGENT_* events, sent as CUSTOM,");
-  return { type: "CUSTOM", name, value };
+/** Before 1.0, a provider's file handle was the `id` of a `binary` part. */
+function downgradePart(part: ContentPart): ContentPart {
+  if (part.type === "text" || part.source.type !== "file") return part;
+  const { value: id, mimeType = "application/octet-stream" } = part.source;
+  const { filename } = (part.metadata ?? {}) as { filename?: unknown };
+  return { type: "binary", id, mimeType, filename } as unknown as ContentPart;
 }
 
-/** Rewrites what no client from before 1.0 can read: subagent events, and tool results made of parts. */
+function downgradeMessage(message: Message, lost: Lost): Message {
+  if (message.role === "tool") return { ...message, content: flatten(message.content, lost) };
+  if (message.role !== "user" || typeof message.content === "string") return message;
+  return { ...message, content: message.content.map(downgradePart) };
+}
+
+function asCustom(name: string, { type, ...fields }: AguiEvent, lost: Lost): AguiEvent {
+  lost("SUBAGENT_* events, sent as CUSTOM,");
+  return { type: "CUSTOM", name, value: (fields.rawEvent as unknown) ?? fields };
+}
+
+/** Rewrites what no client from before 1.0 can read: subagent events, file handles, and tool results made of parts. */
 export function downgrade(event: AguiEvent, lost: Lost): AguiEvent {
   switch (event.type) {
     case "SUBAGENT_STARTED":
@@ -27,9 +41,7 @@ export function downgrade(event: AguiEvent, lost: Lost): AguiEvent {
     case "TOOL_CALL_RESULT":
       return { ...event, content: flatten(event.content, lost) };
     case "MESSAGES_SNAPSHOT": {
-      const messages = event.messages.map((message) =>
-        message.role === "tool" ? { ...message, content: flatten(message.content, lost) } : message,
-      );
+      const messages = event.messages.map((message) => downgradeMessage(message, lost));
       return { ...event, messages };
     }
     default:

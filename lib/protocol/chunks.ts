@@ -71,6 +71,11 @@ export class Chunks {
     this.#deliver(event);
   }
 
+  /** The items that are being assembled. */
+  get open(): Opener[] {
+    return [...this.#lanes.values()];
+  }
+
   close(owner: string | undefined): void {
     const opener = this.#lanes.get(owner);
     if (!opener) return;

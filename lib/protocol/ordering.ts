@@ -69,7 +69,7 @@ export class Ordering {
 
   /** Whether the run has used this message id, even for a message that a snapshot has since removed. */
   hasSeen(messageId: string): boolean {
-    return this.#owners.has(`message ${messageId}`);
+    return this.#owners.has(`message ${messageId}`) || this.#owners.has(`activity ${messageId}`);
   }
 
   accept(event: AguiEvent): void {
@@ -109,10 +109,10 @@ export class Ordering {
       case "TOOL_CALL_RESULT":
         return void this.#owners.set(`message ${event.messageId}`, event.subagentRunId);
       case "ACTIVITY_SNAPSHOT":
-        if (event.replace === false && this.#owners.has(`message ${event.messageId}`)) return;
-        return void this.#owners.set(`message ${event.messageId}`, event.subagentRunId);
+        if (event.replace === false && this.#owners.has(`activity ${event.messageId}`)) return;
+        return void this.#owners.set(`activity ${event.messageId}`, event.subagentRunId);
       case "ACTIVITY_DELTA":
-        return void this.#ownerOf(`message ${event.messageId}`, event);
+        return void this.#ownerOf(`activity ${event.messageId}`, event);
       case "REASONING_ENCRYPTED_VALUE":
         return void this.#ownerOf(`${event.subtype === "message" ? "message" : "call"} ${event.entityId}`, event);
       case "MESSAGES_SNAPSHOT":
@@ -198,7 +198,7 @@ export class Ordering {
 
   #learnOwners(messages: readonly Message[]): void {
     for (const message of messages) {
-      this.#owners.set(`message ${message.id}`, message.subagentRunId);
+      this.#owners.set(`${message.role === "activity" ? "activity" : "message"} ${message.id}`, message.subagentRunId);
       if (message.role !== "assistant") continue;
       for (const call of message.toolCalls ?? []) this.#owners.set(`call ${call.id}`, message.subagentRunId);
     }

@@ -199,8 +199,9 @@ export class Transcript {
 
   #patchActivity(event: EventOf<"ACTIVITY_DELTA">): void {
     const message = this.#activity(event.messageId);
-    // Frozen, the content is copied where it is edited, so a patch that leaves no object behind can be refused.
-    const content = applyPatch(freeze(message.content), event.patch, this.#onCopy);
+    // Frozen, the content is copied where it is edited, so a patch that leaves no object at the root can be refused.
+    const touchesRoot = event.patch.some(({ path }) => path === "");
+    const content = applyPatch(touchesRoot ? freeze(message.content) : message.content, event.patch, this.#onCopy);
     if (!isObject(content)) throw new Violation("an activity's content must stay an object");
     Object.assign(message, { activityType: event.activityType, content });
     annotate(message, event);

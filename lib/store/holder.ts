@@ -1,7 +1,7 @@
-import { randomUUID } from "node:crypto";
 import type { ThreadStore } from "../../types/store.js";
 import { Refusal } from "../errors.js";
 import type { Log } from "../log.js";
+import { Seal } from "./seal.js";
 
 /** How long a dead process keeps its threads from the others. */
 export const LEASE_MS = 6000;
@@ -18,7 +18,8 @@ export interface Holdings {
 
 /** This router as the store knows it: a lease that it keeps alive, and a mailbox. A failing store is a 503. */
 export class Holder {
-  readonly id = randomUUID();
+  readonly seal = new Seal();
+  readonly id = this.seal.id;
   readonly #store: ThreadStore;
   readonly #remote: boolean;
   readonly #holdings: Holdings;

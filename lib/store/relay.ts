@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { Refusal } from "../errors.js";
 import { type Sink, toFrame } from "../streams/sink.js";
-import { type Holder, LEASE_MS, RENEW_MS } from "./holder.js";
+import { type Holder, LEASE_MS, RENEW_MS, storeUnavailable } from "./holder.js";
 import { type Envelope, Link } from "./link.js";
 
 /** How far the holder may run ahead of what the client has read. */
@@ -118,7 +118,7 @@ export class Relay<Request> {
     try {
       link.send({ type: "served", result: await this.#serve(request, new RelayedSink(link)) });
     } catch (error) {
-      const { code, message } = error as Refusal;
+      const { code, message } = error instanceof Refusal ? error : storeUnavailable();
       link.send({ type: "refused", code, message });
       link.close();
     }

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { AguiError } from "../errors.js";
+import type { Log } from "../log.js";
 
 /** A turn's cancellation. Its `AbortSignal` is made on first use, as one costs a good part of a short run. */
 export class Abort {
@@ -21,9 +22,13 @@ export class Abort {
     return () => void (this.#listeners = this.#listeners.filter((other) => other !== listener));
   }
 
-  fire(code: string, message: string): void {
+  fire({ code, message }: { code: string; message: string }, log: Log): void {
     this.#reason = Object.assign(new AguiError(code, message), { name: "AbortError" });
     this.#controller?.abort(this.#reason);
-    for (const listener of this.#listeners) listener(this.#reason);
+    for (const listener of this.#listeners) {
+      new Promise((resolve) => resolve(listener(this.#reason))).catch((err: unknown) =>
+        log.error({ err }, "an abort listener failed"),
+      );
+    }
   }
 }

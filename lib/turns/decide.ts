@@ -1,4 +1,4 @@
-import type { ResumeEntry } from "@ag-ui/core";
+import type { Message, ResumeEntry } from "@ag-ui/core";
 import type { RunInput } from "../../types/protocol.js";
 import { quote } from "../protocol/violation.js";
 import type { Conversation } from "./conversation.js";
@@ -13,7 +13,7 @@ export type Decision =
   /** The thread's turn goes on, or if it is gone another takes over from it. */
   | { action: "continue"; replies: Reply[] }
   /** The thread as it stands, with any open interrupts again, and by interrupt what was wrong with its answer. */
-  | { action: "restate"; problems?: ReadonlyMap<string, string> }
+  | { action: "restate"; problems?: ReadonlyMap<string, string>; offersCalls?: boolean }
   | { action: "invalid"; message: string }
   /** An answer for a turn that nothing can resume. */
   | { action: "lost" };
@@ -63,15 +63,17 @@ function withInterrupts({ conversation, phase, interrupts }: Situation, { messag
   return problems.size > 0 ? { action: "restate", problems } : { action: "continue", replies };
 }
 
-/** A history that has lost the calls which the turn is parked on was cut short by the user, to regenerate. */
-function regenerates({ conversation, phase }: Situation, { messages }: RunInput): boolean {
+/** What an input holds of the frontend calls that the turn is parked on. */
+function standing(
+  { conversation, phase }: Situation,
+  { messages }: RunInput,
+): "answered" | "unanswered" | "absent" | undefined {
   const owed = new Set(conversation.calls.pending.flatMap((call) => (call.frontend && call.delivered ? call.id : [])));
-  if (phase !== "parked" || owed.size === 0 || messages.length === 0) return false;
-  return !messages.some((message) =>
-    message.role === "tool"
-      ? owed.has(message.toolCallId)
-      : message.role === "assistant" && message.toolCalls?.some(({ id }) => owed.has(id)),
-  );
+  if (phase !== "parked" || owed.size === 0) return undefined;
+  if (messages.some((message) => message.role === "tool" && owed.has(message.toolCallId))) return "answered";
+  const holdsCall = (message: Message) =>
+    message.role === "assistant" && message.toolCalls?.some(({ id }) => owed.has(id));
+  return messages.length === 0 || messages.some(holdsCall) ? "unanswered" : "absent";
 }
 
 /** The resume table. It changes nothing, so an input that is turned down leaves the thread as it was. */
@@ -85,7 +87,14 @@ export function decide(situation: Situation, input: RunInput): Decision {
   const repeats = resume.some(({ interruptId }) => raised.has(interruptId));
   if (!repeats && !resume.every(isCancelled)) return { action: "lost" };
   const isNew = hasNewUserMessage(conversation, messages);
-  if (phase) return isNew || (!repeats && regenerates(situation, input)) ? START : CONTINUE;
+  if (phase) {
+    if (isNew) return START;
+    const calls = standing(situation, input);
+    // An answer sent again comes from a client that missed the end of its run, and so was never handed the calls.
+    if (repeats && calls && calls !== "answered") return { action: "restate", offersCalls: true };
+    // A history that has lost the calls was cut short by the user, to regenerate.
+    return calls === "absent" ? START : CONTINUE;
+  }
   if (!repeats) return START;
   if (conversation.finished) return isNew ? START : RESTATE;
   return isNew && resume.every(isCancelled) ? START : CONTINUE;

@@ -7,6 +7,7 @@ import { conformEvent } from "../protocol/shapes.js";
 import { quote, Violation } from "../protocol/violation.js";
 
 import type { Call } from "./calls.js";
+import { parseArguments } from "./results.js";
 import { isPortable } from "./state.js";
 import type { Turn } from "./turn.js";
 import type { Owner } from "./writer.js";
@@ -26,6 +27,8 @@ export class HostEvents {
   readonly #messages = new Map<string, { id: string; role?: string; owner: Owner }>();
   readonly #spanIds = new Map<string, string>();
   #opened?: Call;
+  /** The event that the host gave, as against those that stand for a chunk. */
+  #given?: AguiEvent;
 
   constructor(turn: Turn) {
     this.#turn = turn;
@@ -44,12 +47,23 @@ export class HostEvents {
     if (event.type.startsWith("RUN_")) throw new Violation(`only the middleware sends ${event.type}`);
     if (owner !== undefined && event.type !== "MESSAGES_SNAPSHOT") event.subagentRunId ??= owner;
     this.#opened = undefined;
+    this.#given = event;
     this.#chunks.accept(event);
     return this.#opened;
   }
 
   endChunks(owner: Owner): void {
     this.#chunks.close(owner);
+  }
+
+  /** A call made of chunks has no end of its own, but its arguments cannot go on once they are a whole object. */
+  endWholeCalls(): void {
+    for (const opener of this.#chunks.open) {
+      if (opener.type !== "TOOL_CALL_START") continue;
+      this.#turn.writer.settle();
+      const args = this.#turn.conversation.transcript.call(this.#callId(opener.toolCallId))?.function.arguments;
+      if (args && isObject(parseArguments(args))) this.#chunks.close(opener.subagentRunId);
+    }
   }
 
   #write(event: AguiEvent): void {
@@ -59,6 +73,9 @@ export class HostEvents {
       case "TEXT_MESSAGE_START":
       case "REASONING_MESSAGE_START": {
         const messageId = this.#claimMessageId(event.messageId, event.role ?? "assistant", event.subagentRunId);
+        const reopened = conversation.transcript.message(messageId);
+        if (reopened && event.type === "TEXT_MESSAGE_START")
+          event.name = "name" in reopened ? reopened.name : undefined;
         return void writer.startMessage({ ...event, role: event.role ?? "assistant", messageId } as typeof event);
       }
       case "TEXT_MESSAGE_CONTENT":
@@ -87,6 +104,13 @@ export class HostEvents {
       case "TOOL_CALL_ARGS":
       case "TOOL_CALL_END":
         event.toolCallId = this.#callId(event.toolCallId);
+        // Running a call closes it, which the chunks that made it do not know.
+        if (
+          event.type === "TOOL_CALL_END" &&
+          event !== this.#given &&
+          !writer.ordering.isOpen("tool call", event.toolCallId)
+        )
+          return;
         writer.commit(event);
         return event.type === "TOOL_CALL_END" ? this.#turn.reconsider() : undefined;
       case "TOOL_CALL_RESULT":
@@ -100,6 +124,9 @@ export class HostEvents {
       case "MESSAGES_SNAPSHOT":
         return this.#replaceMessages(event);
       case "SUBAGENT_STARTED":
+        if (writer.attributed?.has(event.subagentRunId)) {
+          throw new Violation(`subagent ${quote(event.subagentRunId)} must be announced before its output, and once`);
+        }
         // A parent that has finished may have done so in an earlier run, which this one cannot name.
         if (!writer.ordering.isOpen("subagent", event.parentSubagentRunId ?? "")) delete event.parentSubagentRunId;
         event.parentToolCallId = conversation.calls.named(event.parentToolCallId)[0]?.id ?? event.parentToolCallId;
@@ -164,7 +191,9 @@ export class HostEvents {
     const held = conversation.transcript.message(messageId);
     if (!held && event.type === "ACTIVITY_SNAPSHOT" && !writer.isTaken(messageId)) return writer.commit(event);
     if (held?.role !== "activity") throw new Violation(`${quote(messageId)} does not name an activity`);
-    if (event.type === "ACTIVITY_SNAPSHOT") return writer.commit(event);
+    if (event.type === "ACTIVITY_SNAPSHOT") {
+      return writer.commit(event.replace === false ? { ...event, subagentRunId: held.subagentRunId } : event);
+    }
     if (isPortable(event.patch)) return writer.commit({ ...event, subagentRunId: undefined });
     const { subagentRunId } = held;
     conversation.transcript.apply(event);

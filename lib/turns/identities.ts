@@ -29,12 +29,14 @@ export class Identities {
   bind(binding: Binding): void {
     const before = this.#remove(binding.turnId);
     if (before) this.#clear(before, binding.tags);
-    const keys = Object.keys(binding.tags);
-    if (keys.some(isReservedTag)) {
-      this.#byTurn.set(binding.turnId, binding);
-      this.#bySession.set(binding.sessionId, [...(this.#bySession.get(binding.sessionId) ?? []), binding]);
+    // Context tags can be large, and are never cleared, so they need not be kept.
+    const reserved = Object.entries(binding.tags).filter(([key]) => isReservedTag(key));
+    if (reserved.length > 0) {
+      const kept = { ...binding, tags: Object.fromEntries(reserved) };
+      this.#byTurn.set(binding.turnId, kept);
+      this.#bySession.set(binding.sessionId, (this.#bySession.get(binding.sessionId) ?? []).concat(kept));
     }
-    this.#set(binding, keys);
+    this.#set(binding);
   }
 
   /** The turn is over but its loop has not said so. A host that never does must not exhaust the memory. */
@@ -50,7 +52,7 @@ export class Identities {
     this.#clear(binding);
     // A listener that keeps tags by session has just lost the other turn's, which still hold.
     const other = this.#bySession.get(binding.sessionId)?.at(-1);
-    if (other) this.#set(other, Object.keys(other.tags).filter(isReservedTag));
+    if (other) this.#set(other);
   }
 
   close(): void {
@@ -69,14 +71,13 @@ export class Identities {
     return binding;
   }
 
-  #set({ turnId, sessionId, tags }: Binding, keys: string[]): void {
-    for (const key of keys) this.#channel.emit("session.tag.set", { turnId, sessionId, key, value: tags[key] ?? "" });
+  #set({ turnId, sessionId, tags }: Binding): void {
+    for (const key in tags) this.#channel.emit("session.tag.set", { turnId, sessionId, key, value: tags[key] ?? "" });
   }
 
   #clear({ turnId, sessionId, tags }: Binding, kept: Binding["tags"] = {}): void {
     for (const key in tags) {
-      if (isReservedTag(key) && !Object.hasOwn(kept, key))
-        this.#channel.emit("session.tag.deleted", { turnId, sessionId, key });
+      if (!Object.hasOwn(kept, key)) this.#channel.emit("session.tag.deleted", { turnId, sessionId, key });
     }
   }
 }

@@ -12,6 +12,9 @@ import type { Owner } from "./writer.js";
 
 type Handler<Name extends keyof BusEvents> = (turn: Turn, payload: BusEvents[Name]) => void;
 
+/** The step that `agent.turn.start` opens, unless it names another. */
+export const TURN_STEP = "turn";
+
 const BRIDGED = ["workflow.progress", "code.exec.stdout", "subagent.iteration"];
 
 /** Questions with no turn that one of the routers on a bus has answered already. */
@@ -32,10 +35,7 @@ function addUsage(turn: Turn, given: unknown): void {
   if (given === undefined || given === null) return;
   for (const entry of [toJson(given)].flat() as unknown[]) {
     conformUsage(entry, () => undefined);
-    const { inputTokens, outputTokens, totalTokens } = entry as TokenUsage;
-    const total =
-      totalTokens ?? (inputTokens === undefined || outputTokens === undefined ? undefined : inputTokens + outputTokens);
-    turn.addUsage({ ...(entry as TokenUsage), totalTokens: total });
+    turn.addUsage(entry as TokenUsage);
   }
 }
 
@@ -63,6 +63,11 @@ function setScene(turn: Turn, sceneId: unknown, content: unknown): void {
 const followScene = (turn: Turn, { sceneId, content }: BusEvents["scene.created"]) =>
   setScene(turn, sceneId, toJson(content) ?? null);
 
+/** The Nexus wire shows a subagent's bus events as they are, which its profile can do only if it is given them. */
+function rawEventOf({ runtime }: Turn, { turnId, ...payload }: Attributed): object | undefined {
+  return runtime.settings.profile === "nexus" ? payload : undefined;
+}
+
 const SCENE_HANDLERS: { [Name in keyof BusEvents]?: Handler<Name> } = {
   "scene.created": followScene,
   "scene.patched": followScene,
@@ -85,7 +90,7 @@ const HANDLERS: { [Name in keyof BusEvents]?: Handler<Name> } = {
   },
   "agent.turn.start"(turn, { name }) {
     const { writer, step } = turn;
-    const stepName = typeof name === "string" ? name : "turn";
+    const stepName = typeof name === "string" ? name : TURN_STEP;
     if (
       step !== undefined &&
       writer.ordering.open.some((open) => open.type === "STEP_STARTED" && open.stepName === step && !open.subagentRunId)
@@ -111,20 +116,15 @@ const HANDLERS: { [Name in keyof BusEvents]?: Handler<Name> } = {
   "turn.query": (turn, query) => void (query.live = turn.live),
   "hitl.requested": (turn, request) => (ownerIn(request), turn.questions.open(request)),
   "hitl.responded": (turn, response) => turn.questions.answeredElsewhere(response),
-  "subagent.started"(turn, { subagentRunId, name, description, task, parentToolCallId, parentSubagentRunId }) {
-    const event = {
-      type: "SUBAGENT_STARTED",
-      subagentRunId,
-      name,
-      description: description ?? task,
-      parentToolCallId,
-      parentSubagentRunId,
-    };
-    turn.hostEvents.accept(event, undefined);
+  "subagent.started"(turn, payload) {
+    const { subagentRunId, name, task, description = task, parentToolCallId, parentSubagentRunId } = payload;
+    const event = { type: "SUBAGENT_STARTED", subagentRunId, name, description, parentToolCallId, parentSubagentRunId };
+    turn.hostEvents.accept({ ...event, rawEvent: rawEventOf(turn, payload) }, undefined);
   },
-  "subagent.complete"(turn, { subagentRunId, result, error }) {
+  "subagent.complete"(turn, payload) {
+    const { subagentRunId, result, error } = payload;
     const ending = error ? { type: "SUBAGENT_ERROR", message: String(error) } : { type: "SUBAGENT_FINISHED", result };
-    turn.hostEvents.accept({ ...ending, subagentRunId }, undefined);
+    turn.hostEvents.accept({ ...ending, subagentRunId, rawEvent: rawEventOf(turn, payload) }, undefined);
   },
 };
 

@@ -74,9 +74,11 @@ export class Live implements LiveTurn {
   }
 
   drain() {
-    const { thread, writer, audience } = this.#turn;
-    thread.grow(writer.produced);
-    writer.produced = 0;
-    return audience.drain();
+    this.#turn.writer.produced = 0;
+    return this.#turn.audience.drain();
+  }
+
+  save() {
+    return this.#turn.thread.save();
   }
 }

@@ -58,6 +58,7 @@ export async function run(thread: Thread, exchange: Exchange): Promise<boolean> 
     case "continue":
       return continueTurn(thread, exchange, decision.replies);
     case "restate":
+      if (decision.offersCalls) turn?.toolCalls.offerAgain();
       await connect(thread, exchange, decision.problems);
       break;
     case "invalid":

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Refusal } from "../errors.js";
+import { asRefusal, Refusal } from "../errors.js";
 import { Holder, type Holdings, LEASE_MS, storeUnavailable } from "../store/holder.js";
 import { createMemoryStore } from "../store/memory.js";
 import { Relay } from "../store/relay.js";
 import type { Sink } from "../streams/sink.js";
 import { Capacity } from "./capacity.js";
 import { Exchange } from "./exchange.js";
+import { type RelayedRequest, sealToken, unsealToken } from "./relayed-token.js";
 import type { ThreadRequest } from "./request.js";
 import type { Runtime } from "./runtime.js";
 import { connect, erase, run, stop } from "./serve.js";
@@ -26,7 +27,7 @@ export class Threads implements Keeper, Holdings {
   readonly holder: Holder;
   readonly capacity: Capacity;
   readonly #memory;
-  readonly #relay: Relay<ThreadRequest>;
+  readonly #relay: Relay<RelayedRequest>;
   readonly #held = new Map<string, Thread>();
 
   constructor(runtime: Runtime) {
@@ -35,7 +36,9 @@ export class Threads implements Keeper, Holdings {
     this.#memory = createMemoryStore();
     this.holder = new Holder(settings.store ?? this.#memory, settings.store !== undefined, this, log);
     this.capacity = new Capacity(settings.limits, (key, forget) => this.#evict(key, forget));
-    this.#relay = new Relay(this.holder, (request, sink) => this.handle(request, sink));
+    this.#relay = new Relay(this.holder, async (request, sink) =>
+      this.handle(await unsealToken(request, this.holder.seal), sink),
+    );
   }
 
   get holdsAny(): boolean {
@@ -58,8 +61,7 @@ export class Threads implements Keeper, Holdings {
         if (result !== undefined) return result;
       }
     } catch (err) {
-      if (!(err instanceof Refusal)) this.runtime.log.error({ err }, "a request failed");
-      const refusal = err instanceof Refusal ? err : new Refusal("internal_error", "The server failed.");
+      const refusal = asRefusal(err, this.runtime.log);
       if (!exchange?.started) throw refusal;
       exchange.stream.end([], { code: refusal.code, message: refusal.message });
       return false;
@@ -76,7 +78,12 @@ export class Threads implements Keeper, Holdings {
     this.#refuseIfClosing(request);
     const key = `${this.runtime.settings.name}:${request.sessionId}`;
     const known = this.#held.get(key);
-    if (known && !exchange) known.candidate?.cancel("stop");
+    const gated = known?.candidate;
+    if (gated && !("input" in request)) {
+      if (request.runId !== undefined && !gated.hasRun(request.runId)) return false;
+      gated.cancel("stop");
+      if (request.kind === "stop") return true;
+    }
     if (known && (known.held || (request.kind === "run" && known.streaming))) {
       if (exchange && request.kind === "run" && known.streaming && waitedMs >= BUSY_GRACE_MS) {
         exchange.stream.end([], THREAD_BUSY);
@@ -105,7 +112,8 @@ export class Threads implements Keeper, Holdings {
     }
 
     if (exchange?.started || waitedMs > HANDOVER_MS) throw storeUnavailable();
-    const result = isOver() ? false : await this.#relay.forward(heldBy, request, exchange?.sink);
+    const relayed = await sealToken(request, heldBy);
+    const result = isOver() ? false : await this.#relay.forward(heldBy, relayed, exchange?.sink);
     if (result === undefined) await sleep(RETRY_MS);
     return result;
   }

@@ -99,7 +99,7 @@ export class ToolCalls {
       writer.result(call.id, result, transcript.holderOf(call.id)?.subagentRunId);
     }
     calls.finish(call);
-    for (const wait of waits.open.filter(({ toolCallId }) => toolCallId === call.id))
+    for (const wait of waits.open.filter(({ toolCallId, spawnerId }) => (toolCallId ?? spawnerId) === call.id))
       questions.withdraw(wait, "cancelled");
     if (call.approval === "granted") thread.saveSoon();
     this.#turn.reconsider();
@@ -181,7 +181,7 @@ export class ToolCalls {
       requestId: call.hostId,
       question,
       toolCallId: call.id,
-      expiresAt: 0,
+      expiresAt: Date.now() + this.#turn.runtime.settings.limits.frontendToolMs,
     });
   }
 

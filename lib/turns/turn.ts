@@ -2,18 +2,20 @@ import { aggregateTokenUsage, type TokenUsage } from "@ag-ui/core";
 import type { RunFacts } from "../../types/agent.js";
 import type { CancelReason } from "../../types/bus.js";
 import type { AguiEvent } from "../../types/protocol.js";
+import { isDelta } from "../protocol/deltas.js";
+import { weigh } from "../protocol/json.js";
 import { closerOf } from "../protocol/ordering.js";
-import type { Stream, Terminal } from "../streams/stream.js";
+import { BATCH_BYTES, type Stream, type Terminal } from "../streams/stream.js";
 import { Abort } from "./abort.js";
 import { Audience } from "./audience.js";
 import type { Conversation } from "./conversation.js";
-import { bearerTokens } from "./credential.js";
+
 import { HostEvents } from "./host-events.js";
 import { unanswered } from "./interrupts.js";
 import { Live } from "./live.js";
 import { Questions } from "./questions.js";
 import { raise } from "./raise.js";
-import { identityOf, type RunRequest } from "./request.js";
+import type { RunRequest } from "./request.js";
 import { Run } from "./run.js";
 import type { Runtime } from "./runtime.js";
 import { messagesSnapshot, stateSnapshot } from "./snapshots.js";
@@ -82,6 +84,8 @@ export class Turn {
   #timer?: NodeJS.Timeout;
   /** When the turn was last left running with no stream. */
   #detachedAt = 0;
+  /** Output that has yet to be counted against the memory limit. */
+  #uncounted = 0;
 
   constructor(thread: Thread, conversation: Conversation, threadId: string, facts: RunFacts) {
     this.runtime = thread.runtime;
@@ -120,10 +124,22 @@ export class Turn {
         true;
     }
     this.audience.send(event);
+    this.#uncounted += isDelta(event)
+      ? event.delta.length
+      : event.type === "TOOL_CALL_RESULT"
+        ? weigh(event.content)
+        : 0;
+    if (this.#uncounted < BATCH_BYTES) return;
+    this.thread.grow(this.#uncounted);
+    this.#uncounted = 0;
   }
 
   addUsage(entry: TokenUsage): void {
     this.#usage = aggregateTokenUsage([...this.#usage, entry]);
+    for (const sum of this.#usage) {
+      if (sum.inputTokens !== undefined && sum.outputTokens !== undefined)
+        sum.totalTokens = sum.inputTokens + sum.outputTokens;
+    }
   }
 
   /** Starts a run for a request, binding its caller afresh before the host hears anything of it. */
@@ -134,18 +150,7 @@ export class Turn {
       threadId,
       thread: { sessionId },
     } = this;
-    const before = this.facts.principal;
-    const token = before && bearerTokens.get(before);
-    // A request relayed from another replica comes without its token.
-    if (
-      token &&
-      facts.principal &&
-      !bearerTokens.has(facts.principal) &&
-      identityOf(before) === identityOf(facts.principal)
-    ) {
-      bearerTokens.set(facts.principal, token);
-    }
-    this.#run?.end({ outcome: { type: "cancelled" } });
+    const replaced = this.#run;
     this.facts = facts;
     for (const listener of this.runListeners) listener(facts);
     this.requestBytes = request.bytes.rest;
@@ -164,6 +169,7 @@ export class Turn {
     this.attach(stream);
     identities.bind({ turnId, sessionId, tags: facts.tags });
     run.start();
+    replaced?.end({ outcome: { type: "cancelled" } });
   }
 
   attach(stream: Stream): void {
@@ -216,8 +222,9 @@ export class Turn {
   #canPark(): boolean {
     const { waits, calls } = this.conversation;
     if (this.#phase !== "running" || waits.open.length === 0) return false;
+    this.#hostEvents?.endWholeCalls();
     if (this.writer.ordering.open.some(({ type }) => type === "TOOL_CALL_START")) return false;
-    const blocked = waits.open.map(({ toolCallId }) => toolCallId);
+    const blocked = waits.open.map(({ toolCallId, spawnerId }) => calls.get(toolCallId)?.id ?? spawnerId);
     return blocked.includes(undefined) || calls.areAllBlocked(blocked);
   }
 
@@ -298,7 +305,7 @@ export class Turn {
     });
 
     if (!finished)
-      this.abort.fire(failure?.code ?? "cancelled", failure?.message ?? `The turn was cancelled: ${reason}.`);
+      this.abort.fire(failure ?? { code: "cancelled", message: `The turn was cancelled: ${reason}.` }, runtime.log);
     if (!this.begun) return runtime.identities.release(this.id);
     runtime.identities.linger(this.id);
     if (reason) runtime.channel.emit("cancel.request", { turnId: this.id, reason });

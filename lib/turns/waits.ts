@@ -9,7 +9,10 @@ export interface Wait {
   /** The host's id for it. */
   requestId: string;
   question: Question;
+  /** The call that is to be approved or run, or that is asking. */
   toolCallId?: string;
+  /** The call that started the subagent which is asking. It is held up too, but is not what an approval approves. */
+  spawnerId?: string;
   subagentRunId?: string;
   argsSchema?: JsonSchema;
   expiresAt: number;

@@ -44,6 +44,8 @@ export class Writer {
   readonly #lanes = new Map<Owner, Lane>();
   /** Roughly how much has been written since the producer last paused. */
   produced = 0;
+  /** The subagents that have had events. */
+  attributed?: Set<string>;
   #minted = 0;
   /** Adjacent deltas of one item, merged into the first, until the next write or the next other event. */
   #held?: Delta;
@@ -61,6 +63,8 @@ export class Writer {
     } else {
       this.ordering.accept(event);
       this.settle();
+      if ("subagentRunId" in event && event.subagentRunId !== undefined)
+        (this.attributed ??= new Set()).add(event.subagentRunId);
       if (mergeable && this.#outlet.audience.expectDelta()) this.#held = event;
       else this.#apply(event);
     }

@@ -17,28 +17,53 @@ function upload(url, body, headers = { "content-length": body.length }) {
 }
 
 describe("a body that is still being read", () => {
+  const limits = { memoryBytes: 2800 * KB, bodyBytes: 700 * KB, bufferedBytes: KB };
   const large = (threadId) => JSON.stringify(input({ threadId, padding: "x".repeat(600 * KB) }));
 
   for (const [framing, headers] of [
     ["a length", undefined],
     ["chunks", {}],
   ]) {
-    it(`counts against the memory limit, when it comes with ${framing}`, async () => {
-      const { url } = await serve({ agent, limits: { memoryBytes: 1000 * KB } });
-      const uploads = [upload(url, large("a"), headers), upload(url, large("b"), headers)];
+    it(`counts against the limit on data in transit, when it comes with ${framing}`, async () => {
+      const { url } = await serve({ agent, limits });
+      const uploads = ["a", "b", "c"].map((threadId) => upload(url, large(threadId), headers));
       const refused = await Promise.race(uploads.map(({ status }, index) => status.then(() => index)));
       assert.equal(await uploads[refused].status, 503);
-      assert.equal(await uploads[1 - refused].finish(), 200);
+      assert.equal(await uploads[(refused + 1) % 3].finish(), 200);
     });
   }
 
   it("stops counting when its client goes", async () => {
-    const { url, server } = await serve({ agent, limits: { memoryBytes: 1000 * KB } });
-    const first = upload(url, large("a"));
-    const [, response] = await once(server, "request");
-    first.abort();
-    await once(response, "close");
-    assert.equal(await upload(url, large("b")).finish(), 200);
+    const { url, server } = await serve({ agent, limits });
+    for (const threadId of ["a", "b", "c"]) {
+      const going = upload(url, large(threadId));
+      const [, response] = await once(server, "request");
+      going.abort();
+      await once(response, "close");
+    }
+    assert.equal(await upload(url, large("d")).finish(), 200);
+  });
+});
+
+describe("a response that is not being read", () => {
+  it("counts too, so that reconnecting cannot copy a large thread without end", async () => {
+    const limits = { memoryBytes: 32_000 * KB, bodyBytes: 12_000 * KB, bufferedBytes: KB };
+    const { url, server } = await serve({ agent, limits });
+    await post(url, input("x".repeat(11_000 * KB)));
+    const dropped = new Promise((resolve) =>
+      server.on("request", (_, response) => response.on("close", () => resolve())),
+    );
+    for (let copies = 0; copies < 5; copies++) {
+      const connecting = request(`${url}/agent/default/connect`, {
+        method: "POST",
+        headers: { "content-type": "application/json" },
+      });
+      connecting.on("error", () => {}).on("response", (response) => response.on("error", () => {}));
+      connecting.end(JSON.stringify(input({ messages: [] })));
+    }
+    await dropped;
+    const { text } = await post(url, input({ threadId: "other" }));
+    assert.equal(text, "ok");
   });
 });
 

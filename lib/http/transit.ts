@@ -1,0 +1,44 @@
+import type { Limits } from "../../types/options.js";
+import { Refusal } from "../errors.js";
+
+/** A request or a response that holds less than this is not counted. */
+export const TRANSIT_STEP_BYTES = 128 * 1024;
+
+/** Sets how much one request or response holds. Returns a refusal, and changes nothing, if there is no room. */
+export type Hold = (bytes: number) => Refusal | undefined;
+
+/**
+ * Bounds the bodies that are being read and the responses that are not, which slow clients could otherwise fill the
+ * memory with. This is apart from the threads' budget, so that a server which is full can still be sent its answers.
+ */
+export class Transit {
+  readonly #maxForOne: number;
+  readonly #maxForAll: number;
+  readonly #byAccount = new Map<string, number>();
+  #total = 0;
+
+  constructor({ bodyBytes, bufferedBytes, memoryBytes }: Limits) {
+    this.#maxForOne = 2 * Math.max(bodyBytes, bufferedBytes);
+    this.#maxForAll = Math.max(this.#maxForOne, memoryBytes / 2);
+  }
+
+  holdFor(account: string | undefined): Hold {
+    let held = 0;
+    return (bytes) => {
+      const growth = bytes - held;
+      const own = account === undefined ? 0 : (this.#byAccount.get(account) ?? 0) + growth;
+      // One response alone may be any size: a thread can outgrow the largest body.
+      if (growth > 0 && own > Math.max(this.#maxForOne, bytes)) {
+        return new Refusal("too_many_requests", "The caller has too much data in transit.");
+      }
+      if (growth > 0 && this.#total + growth > Math.max(this.#maxForAll, bytes)) {
+        return new Refusal("overloaded", "The server has too much data in transit. Try again shortly.");
+      }
+      held = bytes;
+      this.#total += growth;
+      if (account !== undefined && own > 0) this.#byAccount.set(account, own);
+      else if (account !== undefined) this.#byAccount.delete(account);
+      return undefined;
+    };
+  }
+}
