@@ -126,11 +126,18 @@ export interface Reader<Chunk> {
   end(): void;
 }
 
-async function* relay<Chunk>(stream: Promise<AsyncIterable<unknown>>, reader: Reader<Chunk>): AsyncIterable<PipeItem> {
+/** A model's stream that is being read. The OpenAI and Anthropic SDKs' have the `controller` of their request. */
+interface OpenStream {
+  chunks: AsyncIterator<unknown>;
+  controller?: Partial<AbortController>;
+}
+
+async function* relay<Chunk>(stream: Promise<OpenStream>, reader: Reader<Chunk>): AsyncGenerator<PipeItem> {
   const { reply } = reader;
   let failure: { error: unknown } | undefined;
   try {
-    for await (const chunk of await stream) {
+    const { chunks } = await stream;
+    for await (const chunk of { [Symbol.asyncIterator]: () => chunks }) {
       reader.read(chunk as Chunk);
       for (const item of reply.items.splice(0)) yield item;
     }
@@ -150,11 +157,20 @@ export function readStream<Chunk>(
   reader: Reader<Chunk>,
   mistake: string,
 ): AsyncIterable<PipeItem> {
-  const stream = Promise.resolve(source).then((resolved) => {
+  const stream = Promise.resolve(source).then((resolved): OpenStream => {
     if (!(Symbol.asyncIterator in Object(resolved))) throw new TypeError(mistake);
-    return resolved;
+    return { chunks: resolved[Symbol.asyncIterator](), controller: (resolved as Partial<OpenStream>).controller };
   });
   // A cancelled turn may never read the source, and its aborted request must not become an unhandled rejection.
   stream.catch(() => {});
-  return relay(stream, reader);
+  const items = relay(stream, reader);
+  const iterator: AsyncIterator<PipeItem> = {
+    next: () => items.next(),
+    return() {
+      // A generator's own `return` waits behind a pending read, which a silent model never ends.
+      stream.then(({ chunks, controller }) => (controller?.abort?.(), chunks.return?.())).catch(() => {});
+      return items.return(undefined);
+    },
+  };
+  return { [Symbol.asyncIterator]: () => iterator };
 }

@@ -186,12 +186,12 @@ describe("a loop's history", () => {
     );
   });
 
-  it("keeps what an AI SDK provider attached to its text and reasoning", async () => {
+  it("keeps the signatures that an AI SDK provider attached to its text and reasoning", async () => {
     const of = (values) => ({ providerMetadata: { openai: values } });
     const provider = mock.scriptedProvider(
       { type: "reasoning-start", id: "r", ...of({ itemId: "rs_1" }) },
       { type: "reasoning-end", id: "r", ...of({ reasoningEncryptedContent: "sealed" }) },
-      { type: "text-start", id: "t", ...of({ itemId: "msg_1" }) },
+      { type: "text-start", id: "t", ...of({ itemId: "msg_1", signature: "signed" }) },
       { type: "text-delta", id: "t", delta: "Yes" },
       { type: "text-end", id: "t" },
     );
@@ -205,9 +205,9 @@ describe("a loop's history", () => {
       {
         type: "reasoning",
         text: "",
-        providerOptions: { openai: { itemId: "rs_1", reasoningEncryptedContent: "sealed" } },
+        providerOptions: { openai: { reasoningEncryptedContent: "sealed" } },
       },
-      { type: "text", text: "Yes", providerOptions: { openai: { itemId: "msg_1" } } },
+      { type: "text", text: "Yes", providerOptions: { openai: { signature: "signed" } } },
     ]);
   });
 

@@ -12,10 +12,12 @@ import type {
   PromptSource,
 } from "../../../types/providers.js";
 import { optionsChecker, strictObject } from "../../options/check.js";
-import { isObject } from "../../protocol/json.js";
+import { isObject, type JsonObject } from "../../protocol/json.js";
 import { isImage, type Media } from "../content.js";
 import { promptKeys } from "../options.js";
 import { buildPrompt, type Entry, type ReplyPart, type Result } from "../prompt.js";
+
+const SIGNATURE_KEYS = new Set(["signature", "redactedData", "thoughtSignature", "reasoningEncryptedContent"]);
 
 const checkOptions = optionsChecker("toAiSdk", strictObject(promptKeys));
 
@@ -31,13 +33,24 @@ function resultMedia({ source, value, mimeType }: Media): AiSdkOutputPart | unde
     : { type: `${kind}-data`, data: value, mediaType: mimeType };
 }
 
+/** A client can write these, so only values that the provider verifies go back: no setting, and no stored item's id. */
+function signaturesIn(metadata: JsonObject = {}): AiSdkMetadata | undefined {
+  const signed = Object.entries(metadata).flatMap(([provider, values]) => {
+    const kept = Object.entries(isObject(values) ? values : {}).filter(
+      ([key, value]) => SIGNATURE_KEYS.has(key) && typeof value === "string",
+    );
+    return kept.length > 0 ? [[provider, Object.fromEntries(kept)]] : [];
+  });
+  return signed.length > 0 ? (Object.fromEntries(signed) as AiSdkMetadata) : undefined;
+}
+
 function replyPart({ signature, ...part }: ReplyPart): AiSdkReplyPart {
-  const signed = signature && Object.values(signature).every(isObject);
+  const providerOptions = signaturesIn(signature);
   return {
     ...(part.type === "call"
       ? { type: "tool-call", toolCallId: part.id, toolName: part.name, input: part.args }
       : part),
-    ...(signed && { providerOptions: signature as AiSdkMetadata }),
+    ...(providerOptions && { providerOptions }),
   };
 }
 

@@ -135,7 +135,8 @@ class EventReader implements Reader<StreamEvent> {
  * A Messages stream as a source for `turn.pipe`. It throws unless the stream holds a whole answer.
  *
  * @example
- * await turn.pipe(fromAnthropic(anthropic.messages.create({ model, max_tokens: 4096, ...toAnthropic(turn) })));
+ * const stream = anthropic.messages.create({ model, max_tokens: 4096, ...toAnthropic(turn) }, { signal: turn.signal });
+ * const { toolCalls } = await turn.pipe(fromAnthropic(stream));
  */
 export function fromAnthropic(
   stream: ModelStream<{ type: string }>,

@@ -14,6 +14,7 @@ interface Call {
   modelId?: string | null;
   /** Set once the call has a name and has been announced. */
   id?: string;
+  name?: string;
   args: string;
 }
 
@@ -33,6 +34,7 @@ export class CallAssembler {
     if (call.id) {
       this.reply.args(call.id, args);
     } else if (name) {
+      call.name = name;
       call.id = this.reply.startCall(call.modelId, name);
       this.reply.args(call.id, call.args);
     }
@@ -50,7 +52,7 @@ export class CallAssembler {
     const named = id ? this.#byId.get(id) : undefined;
     let call = indexed ? this.#byIndex.get(index) : (named ?? this.#calls.at(-1));
     if (call && id && id !== call.modelId && named) call = named;
-    if (!call || (called?.name && startsAnother(call, id, args))) this.#calls.push((call = { args: "" }));
+    if (!call || (called?.name && startsAnother(call, id, called.name, args))) this.#calls.push((call = { args: "" }));
     call.modelId ||= id;
     if (id) this.#byId.set(id, call);
     if (indexed) this.#byIndex.set(index, call);
@@ -59,8 +61,9 @@ export class CallAssembler {
 }
 
 /** Whether a piece that has a name begins a new call, or only repeats the name of the one in its place. */
-function startsAnother(call: Call, id: string | null | undefined, args: string): boolean {
+function startsAnother(call: Call, id: string | null | undefined, name: string, args: string): boolean {
   if (!call.id) return false;
+  if (name !== call.name) return true;
   if (id && call.modelId) return id !== call.modelId;
   return args.startsWith("{") && parseObject(call.args) !== undefined;
 }

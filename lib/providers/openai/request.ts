@@ -7,6 +7,7 @@ import type {
   ProviderOptions,
 } from "../../../types/providers.js";
 import { optionsChecker, strictObject } from "../../options/check.js";
+import { isObject } from "../../protocol/json.js";
 import { isImage, type Media, PDF, plainText } from "../content.js";
 import { promptKeys, providerKeys } from "../options.js";
 import { buildPrompt, type Entry, type ReplyPart } from "../prompt.js";
@@ -28,6 +29,12 @@ function userMedia({ source, value, mimeType }: Media): OpenAIPart | undefined {
   return format && { type: "input_audio", input_audio: { data: value, format } };
 }
 
+/** A client can write `extra_content`, so nothing of it goes back but Gemini's signature. */
+function signatureIn(extra: unknown) {
+  const { thought_signature } = isObject(extra) && isObject(extra.google) ? extra.google : {};
+  return typeof thought_signature === "string" && { extra_content: { google: { thought_signature } } };
+}
+
 function assistantMessage(parts: ReplyPart[]): OpenAIMessage {
   const message: OpenAIMessage = {
     role: "assistant",
@@ -40,7 +47,7 @@ function assistantMessage(parts: ReplyPart[]): OpenAIMessage {
         id: part.id,
         type: "function",
         function: { name: part.name, arguments: JSON.stringify(part.args) },
-        ...(extra_content !== undefined && { extra_content }),
+        ...signatureIn(extra_content),
       });
     } else if (part.type === "reasoning" && (field === "reasoning_content" || field === "reasoning")) {
       message[field] = (message[field] ?? "") + part.text;

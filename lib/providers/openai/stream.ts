@@ -111,7 +111,8 @@ class ChunkReader implements Reader<Chunk> {
  * A Chat Completions stream as a source for `turn.pipe`. It throws unless the stream holds a whole answer.
  *
  * @example
- * const { toolCalls } = await turn.pipe(fromOpenAI(openai.chat.completions.create({ model, ...toOpenAI(turn) })));
+ * const stream = openai.chat.completions.create({ model, ...toOpenAI(turn) }, { signal: turn.signal });
+ * const { toolCalls } = await turn.pipe(fromOpenAI(stream));
  */
 export function fromOpenAI(
   stream: ModelStream<{ choices?: readonly unknown[] | null }>,
