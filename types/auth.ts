@@ -82,7 +82,7 @@ export interface JwksValidator extends TokenRules {
   jwksUrl?: string;
   /**
    * In place of `jwksUrl`: finds the public key for a token's unverified header. `undefined` rejects the token; a
-   * throw gives 503.
+   * throw, or no answer within `httpTimeoutMs`, gives 503.
    */
   getKey?(header: Readonly<Record<string, unknown>>): PublicKey | undefined | PromiseLike<PublicKey | undefined>;
   /** Default: `["RS256"]`. */

@@ -1,6 +1,6 @@
 import type { ValidatorOptions } from "../../types/auth.js";
 import type { Log } from "../log.js";
-import { fromBearer, fromHeader } from "./bearer.js";
+import { exchangeable, fromBearer, fromHeader } from "./bearer.js";
 import { sameSiteOnly } from "./cross-site.js";
 import { WHERE } from "./options.js";
 import { functionValidator } from "./validators/function.js";
@@ -45,9 +45,9 @@ function createValidator(link: ValidatorOptions, where: string, { log, trustedOr
     case "static":
       return fromBearer(staticVerifier(link, where));
     case "introspect":
-      return fromBearer(introspectVerifier(link, where));
+      return fromBearer(exchangeable(introspectVerifier(link, where)));
     case "jwks": {
-      const verify = jwksVerifier(link, where, log);
+      const verify = exchangeable(jwksVerifier(link, where, log));
       if (link.header === undefined) return fromBearer(verify);
       return guarded(
         link.header.toLowerCase() === "authorization" ? fromBearer(verify) : fromHeader(link.header, verify),

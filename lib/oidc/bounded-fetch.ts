@@ -2,11 +2,13 @@ import { secureUrl } from "./secure-url.js";
 
 const MAX_RESPONSE_BYTES = 1024 * 1024;
 
+export const DEFAULT_HTTP_TIMEOUT_MS = 5_000;
+
 /**
  * The `fetch` that jose and openid-client are given. Neither caps a response, and an endpoint that discovery found has
  * not been held to the URL rule yet.
  */
-export function boundedFetch(timeoutMs = 5_000): (url: string, init: object) => Promise<Response> {
+export function boundedFetch(timeoutMs = DEFAULT_HTTP_TIMEOUT_MS): (url: string, init: object) => Promise<Response> {
   return async (url, init) => {
     const response = await fetch(secureUrl(url, "the identity provider's endpoint"), {
       ...init,

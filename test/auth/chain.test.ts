@@ -176,13 +176,13 @@ describe("the validator chain", () => {
       assert.equal(passport._strategy("bearer"), undefined);
     });
 
-    it("are kept beside a frozen principal, for token exchange", async () => {
+    it("give a frozen principal, and a static one is not kept for token exchange", async () => {
       const agent = ({ principal }) => ({
-        token: bearerTokens.get(principal),
+        kept: bearerTokens.has(principal),
         frozen: [principal, principal.scopes, principal.claims].every(Object.isFrozen),
       });
       assert.deepEqual(await (await host({ validators: [table] }, { agent })).principal(BOB), {
-        token: "bob-token",
+        kept: false,
         frozen: true,
       });
     });

@@ -128,6 +128,10 @@ describe("the introspect validator", () => {
   }
 
   for (const [fault, changes] of Object.entries({
+    "is a refresh token by its token_type": { token_type: "refresh_token" },
+    "is a refresh token by its token_use": { token_type: "Bearer", token_use: "refresh_token" },
+    "is a refresh token by its typ": { typ: "Refresh" },
+    "is an offline token": { typ: "Offline" },
     "has expired": { exp: inSeconds(-120) },
     "has an expiry that is not a time": { exp: "never" },
     "is not valid yet": { nbf: inSeconds(3_600) },

@@ -282,4 +282,12 @@ describe("the jwks validator", () => {
     assert.equal(await answer(bearer(await stranger.sign(claims(), { kid: "down" }))), "503 auth_unavailable");
     assert.deepEqual(idp.requests, []);
   });
+
+  it("gives up on getKey after httpTimeoutMs, and asks it again for the next request", async () => {
+    const keys = [new Promise(() => {}), idp.key.publicKey];
+    const { answer } = await protect({ getKey: () => keys.shift(), httpTimeoutMs: 20 });
+    const token = bearer(await idp.issue("alice"));
+    assert.equal(await answer(token), "503 auth_unavailable");
+    assert.equal(await answer(token), "alice");
+  });
 });

@@ -7,6 +7,10 @@ import { DEFAULT_CLOCK_SKEW_MS, judgeClaims, requireRecipient } from "../claims.
 import { VerdictCache } from "../verdict-cache.js";
 import { rejected, type TokenVerifier, unavailable, type Verdict } from "../verdict.js";
 
+/** RFC 7662 has no member for a token's kind, so providers use these. An offline token is Keycloak's lasting one. */
+const KIND_CLAIMS = ["token_type", "token_use", "typ"];
+const REFRESH = /^(refresh|offline)([ _-]?token)?$/i;
+
 export function introspectVerifier(options: IntrospectValidator, where: string): TokenVerifier {
   requireRecipient(options, where);
   const {
@@ -52,6 +56,9 @@ function judge(claims: JsonObject, options: IntrospectValidator): Verdict {
   const { active, iss = options.issuer, exp = Infinity, nbf = 0 } = claims;
   const { clockSkewMs = DEFAULT_CLOCK_SKEW_MS } = options;
   if (active !== true) return rejected("the token is not active");
+  if (KIND_CLAIMS.some((name) => typeof claims[name] === "string" && REFRESH.test(claims[name]))) {
+    return rejected("the token is a refresh token");
+  }
   if (iss !== options.issuer) return rejected('"iss" is not the issuer');
   if (typeof exp !== "number" || exp * 1000 + clockSkewMs <= Date.now()) return rejected("the token has expired");
   if (typeof nbf !== "number" || nbf * 1000 - clockSkewMs > Date.now()) return rejected("the token is not valid yet");

@@ -1,6 +1,7 @@
 import type { JWSHeaderParameters } from "jose";
 import type { JwksValidator } from "../../../types/auth.js";
 import type { Log } from "../../log.js";
+import { DEFAULT_HTTP_TIMEOUT_MS } from "../../oidc/bounded-fetch.js";
 import { describeFailure } from "../../oidc/failure.js";
 import { DEFAULT_CLOCK_SKEW_MS, judgeClaims, requireRecipient } from "../claims.js";
 import { DEFAULT_KEY_TTL_MS, type FoundKey, KeySet, KeysUnavailable } from "../key-set.js";
@@ -20,13 +21,20 @@ export function jwksVerifier(options: JwksValidator, where: string, log: Log): T
 }
 
 function hostKeys(options: JwksValidator): Keys {
+  const { httpTimeoutMs = DEFAULT_HTTP_TIMEOUT_MS } = options;
   return {
     async find(header): Promise<FoundKey | undefined> {
+      let timer: NodeJS.Timeout | undefined;
+      const late = new Promise<never>((_, reject) => {
+        timer = setTimeout(() => reject(new Error(`getKey took longer than ${httpTimeoutMs} ms`)), httpTimeoutMs);
+      });
       try {
-        const key = await options.getKey?.(header);
+        const key = await Promise.race([options.getKey?.(header), late]);
         return key && { key, freshUntil: Date.now() + (options.cacheTtlMs ?? DEFAULT_KEY_TTL_MS) };
       } catch (error) {
         throw new KeysUnavailable(describeFailure(error));
+      } finally {
+        clearTimeout(timer);
       }
     },
   };
