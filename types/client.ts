@@ -122,7 +122,7 @@ export type ClientErrorCode =
   | "rejected"
   /** A 2xx response of the wrong kind, such as a login page. */
   | "unexpected_response"
-  /** The response ended or broke before the run did. */
+  /** The response ended or broke before the run did, or never held the run that was asked for. */
   | "truncated"
   /** Nothing came for `idleTimeoutMs`. */
   | "stalled"

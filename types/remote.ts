@@ -40,7 +40,7 @@ export interface RemoteAgentsOptions extends RemoteDefaults {
   agents: readonly RemoteAgentOptions[];
 }
 
-/** The cache of answers. Errors, calls that asked the user and answers over 1 MiB are never kept. */
+/** The cache of answers. Errors, calls that asked the user or left a tool call open, and answers over 1 MiB are never kept. */
 export interface RemoteCacheOptions {
   /** How many answers to keep; 0 sets no bound. Default: 128. */
   size?: number;
@@ -55,7 +55,7 @@ export type RemoteToken =
   | ((caller: RemoteCaller) => string | PromiseLike<string>)
   /** The host calls as itself. */
   | { clientCredentials: GrantOptions }
-  /** The host trades the user's bearer token for one that the remote accepts (RFC 8693). */
+  /** The host trades the user's bearer token for one that the remote accepts (RFC 8693). Never a static token. */
   | { tokenExchange: GrantOptions };
 
 /** Who is delegating. */
@@ -70,7 +70,7 @@ export interface RemoteCaller {
 
 /** An OAuth grant at an identity provider. It needs `issuer` or `tokenUrl`. */
 export interface GrantOptions extends OAuthClientOptions {
-  /** The provider, whose token endpoint is discovered. */
+  /** The provider, whose token endpoint is discovered. Only tokens whose `iss` is exactly this are exchanged. */
   issuer?: string;
   /** The token endpoint itself. */
   tokenUrl?: string;

@@ -47,7 +47,7 @@ export function createAguiClient(options: AguiClientOptions): AguiClient {
   check(options);
   const { bearerToken, token, agent = "default", maxFrameBytes, maxResponseBytes } = options;
   if (bearerToken && token) throw new TypeError("createAguiClient: give bearerToken or token, not both");
-  const endpoint = new Endpoint("createAguiClient: options", options);
+  const endpoint = new Endpoint("createAguiClient: options", options, Boolean(bearerToken ?? token));
 
   async function callTo(route: string[] | undefined, { signal, headers }: RequestOptions = {}): Promise<Call> {
     try {
@@ -64,7 +64,8 @@ export function createAguiClient(options: AguiClientOptions): AguiClient {
     const onWarning = endpoint.warner();
     const input = completeInput(given, onWarning);
     const allowance = new Allowance(maxResponseBytes);
-    const reader = new RunReader(input, { onEvent: request.onEvent, onWarning, maxFrameBytes, allowance });
+    const anyThread = !given.threadId && !given.runId;
+    const reader = new RunReader(input, { onEvent: request.onEvent, onWarning, maxFrameBytes, allowance, anyThread });
     return { reader, reads: endpoint.pump(input, reader, await callTo(route, request)) };
   }
 

@@ -1,6 +1,7 @@
 import type { EndpointOptions, RequestOptions } from "../../types/client.js";
 import type { RunInput } from "../../types/protocol.js";
 import { Log } from "../log.js";
+import { isSecure } from "../oidc/secure-url.js";
 import { callable, count, duration, logger, text } from "../options/check.js";
 import { isObject, type JsonObject } from "../protocol/json.js";
 import { quote } from "../protocol/violation.js";
@@ -43,7 +44,7 @@ export class Endpoint {
   readonly #url: URL;
   readonly #idleMs: number;
 
-  constructor(where: string, options: EndpointOptions) {
+  constructor(where: string, options: EndpointOptions, sendsToken: boolean) {
     const url = URL.canParse(options.endpoint) ? new URL(options.endpoint) : undefined;
     if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
       throw new TypeError(`${where}.endpoint must be an http or https URL with no user name or password`);
@@ -52,6 +53,9 @@ export class Endpoint {
     this.#options = options;
     this.#url = url;
     this.#idleMs = options.idleTimeoutMs ?? 300_000;
+    if (!isSecure(url) && (sendsToken || new Headers(options.headers).has("authorization"))) {
+      this.log.warn({ origin: url.origin }, `${where}.endpoint is plain http, so its credential is sent unencrypted`);
+    }
   }
 
   /** Returns a function that logs one call's warnings: each once, and only the first few. */
@@ -68,9 +72,11 @@ export class Endpoint {
 
   /** Posts a run and feeds its stream to `reader`. It yields before each read, so its caller sets the pace. */
   async *pump(input: RunInput, reader: RunReader, call: Call): AsyncGenerator<void, void> {
+    // Activities are for display, and the protocol forbids sending them back.
+    const messages = input.messages.filter(({ role }) => role !== "activity");
     const exchange = new Exchange(call.signal);
     try {
-      await this.#open(exchange, "text/event-stream", input, call);
+      await this.#open(exchange, "text/event-stream", { ...input, messages }, call);
       const linger = lingering(exchange, call.signal);
       for (;;) {
         yield;

@@ -1,7 +1,7 @@
 import { PROTOCOL_VERSION } from "@ag-ui/core";
 import { createParser, type EventSourceParser } from "eventsource-parser";
 import type { RunResult } from "../../types/client.js";
-import type { AguiEvent } from "../../types/protocol.js";
+import type { AguiEvent, EventOf } from "../../types/protocol.js";
 import { Chunks } from "../protocol/chunks.js";
 import type { OnRemoved } from "../protocol/conform.js";
 import { isObject, type JsonObject, weigh } from "../protocol/json.js";
@@ -23,6 +23,8 @@ export interface ReaderOptions {
   onWarning?: (warning: string) => void;
   maxFrameBytes?: number;
   allowance?: Allowance;
+  /** The caller named no thread or run, so a run on a thread of the server's own naming answers it too. */
+  anyThread?: boolean;
 }
 
 /**
@@ -31,6 +33,7 @@ export interface ReaderOptions {
  */
 export class RunReader {
   readonly #options: ReaderOptions;
+  readonly #threadId: string;
   readonly #runId: string;
   readonly #maxFrame: number;
   readonly #allowance: Allowance;
@@ -39,12 +42,15 @@ export class RunReader {
   readonly #dialects = new Dialects((event) => this.#enforce(event), this.#ordering);
   readonly #chunks = new Chunks((event) => this.#deliver(event));
   readonly #record: RunRecord;
+  #started: EventOf<"RUN_STARTED"> | undefined;
+  #sawRequested = false;
   #frames = 0;
   #ending = false;
   #type: unknown;
 
   constructor(start: RunStart, options: ReaderOptions = {}) {
     this.#options = options;
+    this.#threadId = start.threadId;
     this.#runId = start.runId;
     this.#maxFrame = options.maxFrameBytes ?? 16 * 2 ** 20;
     this.#allowance = options.allowance ?? new Allowance();
@@ -81,10 +87,17 @@ export class RunReader {
     return this.#record.result;
   }
 
-  /** Like {@link finish}, for a stream that must hold a run. */
+  /** Like {@link finish}, for a stream that must hold the run that was asked for. */
   end(): RunResult {
     const result = this.finish();
     if (!result) throw cutOff();
+    // A run can fail before it starts.
+    if (!this.#sawRequested && result.outcome !== "error") {
+      this.#object(
+        "the stream ended without the run that was asked for",
+        (why) => new AguiClientError("truncated", why),
+      );
+    }
     return result;
   }
 
@@ -129,7 +142,8 @@ export class RunReader {
 
   #deliver(event: AguiEvent): void {
     this.#ordering.accept(event);
-    if (event.type === "RUN_STARTED") this.#compareVersion(event.protocolVersion);
+    if (event.type === "RUN_STARTED") this.#begin(event);
+    else if (event.type === "RUN_FINISHED") this.#compareIds(event);
     try {
       this.#record.apply(event);
     } catch (error) {
@@ -137,6 +151,24 @@ export class RunReader {
       this.#warn(`could not apply ${event.type}: ${error.message}`);
     }
     this.#options.onEvent?.(event);
+  }
+
+  #begin(event: EventOf<"RUN_STARTED">): void {
+    this.#started = event;
+    const renamed = this.#options.anyThread === true && event.threadId !== this.#threadId;
+    this.#sawRequested ||= renamed || event.runId === this.#runId;
+    this.#compareVersion(event.protocolVersion);
+  }
+
+  #compareIds({ threadId, runId }: EventOf<"RUN_FINISHED">): void {
+    if (threadId === this.#started?.threadId && runId === this.#started.runId) return;
+    this.#object("the ids of RUN_FINISHED are not those of RUN_STARTED", (why) => new Violation(why));
+  }
+
+  /** Throws if the server declares 1.0 or later, and otherwise warns: older ones may mint ids of their own. */
+  #object(problem: string, errorOf: (problem: string) => Error): void {
+    if (/^[1-9]\d*\.\d+$/.test(this.#started?.protocolVersion ?? "")) throw errorOf(problem);
+    this.#warn(problem);
   }
 
   #compareVersion(declared = PROTOCOL_VERSION): void {

@@ -7,7 +7,7 @@ import { describeFailure } from "../oidc/failure.js";
 import { lazyProvider, type Provider } from "../oidc/provider.js";
 import { secretFromEnv } from "../oidc/secret.js";
 import { secureUrl } from "../oidc/secure-url.js";
-import { bearerTokens } from "../turns/credential.js";
+import { bearerTokens, wantBearerTokens } from "../turns/credential.js";
 
 const TOKEN_EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange";
 const ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token";
@@ -28,6 +28,7 @@ class Grant implements Credential {
   readonly #provider: () => Promise<Provider>;
   readonly #parameters: Record<string, string> = {};
   readonly #exchanges: boolean;
+  readonly #issuer: string | undefined;
   readonly #log: Log;
   readonly #kept = new LRUCache<string, string>({ max: TOKENS_KEPT });
   readonly #pending = new Map<string, Promise<string>>();
@@ -40,7 +41,9 @@ class Grant implements Credential {
       if (options[name]) this.#parameters[name] = options[name];
     }
     this.#exchanges = exchanges;
+    this.#issuer = options.issuer;
     this.#log = log;
+    if (exchanges) wantBearerTokens();
   }
 
   tokenFor(caller: RemoteCaller): string | Promise<string> {
@@ -61,6 +64,9 @@ class Grant implements Credential {
     if (!this.#exchanges) return { key: "" };
     const subject = principal && bearerTokens.get(principal);
     if (!subject) throw new AguiClientError("no_credential", "the caller has no bearer token to exchange");
+    if (this.#issuer !== undefined && principal.issuer !== this.#issuer) {
+      throw new AguiClientError("no_credential", "the caller's token is not from the issuer that would exchange it");
+    }
     return { key: createHash("sha256").update(subject).digest("base64"), subject };
   }
 

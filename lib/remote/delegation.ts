@@ -90,7 +90,8 @@ export class Delegation {
     }
     if (run.outcome === "interrupt") await this.#withdraw(run);
     const result = resultOf(run, texts);
-    if (result.output !== undefined && texts.length === 1) answers?.set(key, result.output);
+    const settled = texts.length === 1 && run.pendingToolCallIds.length === 0;
+    if (result.output !== undefined && settled) answers?.set(key, result.output);
     return result;
   }
 
@@ -161,9 +162,11 @@ export class Delegation {
 
   async #ask(turn: Turn, interrupt: Interrupt): Promise<ResumeEntry> {
     const leftMs = Date.parse(interrupt.expiresAt ?? "") - Date.now();
+    // Under the Nexus profile, that reason has the browser run one of its own tools and send back the output.
+    const reason = interrupt.reason === "tool_result" ? "input_required" : interrupt.reason;
     const { status, payload } = await turn.ask({
       prompt: promptOf(interrupt),
-      relay: this.#relay?.attribute(interrupt) ?? { reason: interrupt.reason },
+      relay: { ...this.#relay?.attribute(interrupt), reason },
       timeoutMs: leftMs > 0 ? Math.min(leftMs, MAX_DELAY_MS) : undefined,
       signal: this.#context.signal,
     });

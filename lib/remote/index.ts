@@ -19,7 +19,8 @@ function toolNameOf({ name, toolName }: RemoteAgentOptions, where: string): stri
 }
 
 function configure(options: RemoteAgentOptions, where: string, answers: Answers | undefined): Remote {
-  const endpoint = new Endpoint(where, options);
+  const sendsToken = Boolean(options.token ?? options.bearerToken ?? options.bearerTokenEnv);
+  const endpoint = new Endpoint(where, options, sendsToken);
   const credential = credentialOf(options, where, endpoint.log);
   return { options, toolName: toolNameOf(options, where), endpoint, credential, answers };
 }

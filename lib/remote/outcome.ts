@@ -17,6 +17,15 @@ export const tooDeep = (limit: number) => failed(`delegation refused: more than 
 
 export const promptOf = ({ message, reason }: Interrupt): string => message || reason || "input required";
 
+/** Older servers report no result for a call that they ran themselves, so one that an answer follows is not a stop. */
+function stoppedOnCall({ pendingToolCallIds, messages, text, result }: RunResult): boolean {
+  if (pendingToolCallIds.length === 0 || result !== undefined) return false;
+  const pending = new Set(pendingToolCallIds);
+  const replies = messages.filter((message) => message.role === "assistant");
+  const last = replies.findLastIndex(({ toolCalls }) => toolCalls?.some(({ id }) => pending.has(id)));
+  return !text || !replies.slice(last + 1).some(({ content, subagentRunId }) => content?.trim() && !subagentRunId);
+}
+
 /** What the model is told of a call whose last run is `run`, and whose runs said `texts`. */
 export function resultOf(run: RunResult, texts: string[]): RemoteAgentResult {
   const { outcome, error, result = "" } = run;
@@ -25,6 +34,7 @@ export function resultOf(run: RunResult, texts: string[]): RemoteAgentResult {
   if (outcome === "interrupt") {
     return failed(`agent interrupted awaiting input: ${run.interrupts.map(promptOf).join("; ")}`);
   }
+  if (stoppedOnCall(run)) return failed("agent interrupted awaiting input: the result of a tool call");
   const text = texts.filter(Boolean).join("\n\n").trim();
   return { output: text || (typeof result === "string" ? result : JSON.stringify(result)) };
 }

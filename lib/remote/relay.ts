@@ -74,10 +74,10 @@ export class Relay {
   }
 
   /** A remote interrupt's fields, under the ids that the user has seen. */
-  attribute({ reason, toolCallId, subagentRunId, responseSchema, metadata }: Interrupt): Question["relay"] {
+  attribute({ toolCallId, subagentRunId, responseSchema, metadata }: Interrupt): Partial<Question["relay"]> {
     const call = toolCallId === undefined ? undefined : this.#sent.call(this.#ours(toolCallId));
     const owner = this.#children.get(subagentRunId) ?? this.#id;
-    return { reason, toolCallId: call?.id, subagentRunId: owner, responseSchema, metadata };
+    return { toolCallId: call?.id, subagentRunId: owner, responseSchema, metadata };
   }
 
   complete({ output, error }: RemoteAgentResult): void {

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
 import { inspect } from "node:util";
+import { createAguiClient } from "../../lib/client/index.js";
 import { createRemoteAgentTool } from "../../lib/index.js";
+import { bearerTokensWanted } from "../../lib/turns/credential.js";
 import { recorder, said, startPeer } from "../client/peer.js";
 import { startProvider } from "../support/oidc.js";
 import { input, post, serve } from "../support/server.js";
@@ -64,6 +66,25 @@ describe("a remote agent's credentials", () => {
     assert.deepEqual([logs[0].reason, requests.length], ["vault is sealed", 0]);
   });
 
+  it("cause a warning at start-up when they would cross a network unencrypted", () => {
+    const plain = "http://hr.example.com/agui?key=secret";
+    for (const create of [toolAt, (endpoint, options) => createAguiClient({ endpoint, ...options })]) {
+      const { logger, logs } = recorder();
+      create(plain, { logger });
+      for (const safe of ["https://hr.example.com", "http://127.0.0.1"])
+        create(safe, { logger, bearerToken: "secret" });
+      assert.equal(logs.length, 0);
+      for (const credential of [{ bearerToken: "secret" }, { token: () => "secret" }, { headers: bearer("secret") }]) {
+        create(plain, { logger, ...credential });
+      }
+      assert.deepEqual(
+        logs.map(({ origin }) => origin),
+        Array(3).fill("http://hr.example.com"),
+      );
+      assert.doesNotMatch(inspect(logs), /secret/);
+    }
+  });
+
   describe("from an identity provider", () => {
     let provider, client;
     async function start(options) {
@@ -104,6 +125,37 @@ describe("a remote agent's credentials", () => {
         error: "remote agui transport error: the caller has no bearer token to exchange",
       });
       assert.equal(provider.requests.length, 0);
+    });
+
+    it("are never had in exchange for a shared or static token", async () => {
+      await start();
+      const { endpoint } = await echoToken();
+      const tool = toolAt(endpoint, { token: { tokenExchange: client } });
+      const table = { type: "static", issuer: provider.issuer, tokens: [{ token: "ours", principal: "ann" }] };
+      for (const auth of [{ bearerToken: "ours" }, { validators: [table] }]) {
+        const { url } = await serveCaller(tool, { auth });
+        assert.match((await post(url, input(), bearer("ours"))).last.result.error, /no bearer token to exchange/);
+      }
+      assert.equal(provider.requests.length, 0);
+    });
+
+    it("are never had in exchange for another issuer's token", async () => {
+      await start();
+      const { endpoint, requests } = await echoToken();
+      const elsewhere = { ...client, issuer: new URL(endpoint).origin, tokenUrl: endpoint };
+      const { url } = await serveCaller(
+        toolAt(endpoint, { token: { tokenExchange: elsewhere } }),
+        guardedFor("agents"),
+      );
+      const { last } = await post(url, input(), bearer(await provider.issue("ann")));
+      assert.match(last.result.error, /not from the issuer/);
+      assert.equal(requests.length, 0);
+    });
+
+    it("ask other replicas for users' tokens once an exchange is configured", async () => {
+      await start();
+      toolAt(provider.issuer, { token: { tokenExchange: client } });
+      assert.equal(bearerTokensWanted, true);
     });
 
     it("are renewed before they expire", async () => {

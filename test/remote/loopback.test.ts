@@ -112,6 +112,7 @@ describe("a remote agent inside a turn", () => {
         { type: "SUBAGENT_FINISHED", subagentRunId: "outer" },
         ...late,
         { type: "SUBAGENT_FINISHED", subagentRunId: "inner" },
+        ...said("m", "Done."),
       ]),
     );
     const parent = await serveParent(endpoint);
