@@ -17,7 +17,7 @@ export interface ProviderOptions {
 export interface PromptOptions {
   /** The host's system prompt. */
   system?: string;
-  /** Adds the client's system and developer messages to the system prompt. Default: they count as the user's words. */
+  /** Adds the client's system and developer messages to the system prompt. Default: they are dropped. */
   trustClientInstructions?: boolean;
   /** The media that the model can read; `[]` for a text-only model. Default: JPEG, PNG, GIF, WebP and PDF. */
   mediaTypes?: readonly string[];

@@ -123,13 +123,14 @@ export function buildPrompt<UserPart, ResultPart extends { type: string }>(
   { system, trustClientInstructions, ...media }: PromptOptions & { provider?: string },
   dialect: Dialect<UserPart, ResultPart>,
 ): Prompt<UserPart, ResultPart> {
-  const instructions = turn.clientInstructions.map(({ content }) => enclose("client_instructions", content));
+  const trusted = trustClientInstructions ? turn.clientInstructions : [];
+  const instructions = trusted.map(({ content }) => enclose("client_instructions", content));
   const context = turn.context.map(
     ({ description, value }) => `<context>${enclose("description", description)}${enclose("value", value)}</context>`,
   );
 
   const conversation = new Conversation(dialect, media);
-  conversation.user([...(trustClientInstructions ? [] : instructions), ...context].join("\n"));
+  conversation.user(context.join("\n"));
   for (const message of turn.messages) {
     if (message.role === "user") conversation.user(message.content);
     else if (message.role === "reasoning") conversation.reasoning(message.content, message.encryptedValue);
@@ -145,7 +146,7 @@ export function buildPrompt<UserPart, ResultPart extends { type: string }>(
     parameters: objectSchema(parameters),
   }));
   return {
-    system: [system, ...(trustClientInstructions ? instructions : [])].filter(Boolean).join("\n\n") || undefined,
+    system: [system, ...instructions].filter(Boolean).join("\n\n") || undefined,
     entries: conversation.entries,
     tools: tools.length > 0 ? tools : undefined,
   };

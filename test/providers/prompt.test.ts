@@ -6,7 +6,6 @@ import * as providers from "../../lib/providers/index.js";
 import { assistant, call, handle, inline, linked, result, turnOf, user } from "./models.js";
 
 const { toAiSdk, toAnthropic, toOpenAI } = providers;
-const firstText = (turn, options) => toOpenAI(turn, options).messages[0].content;
 
 describe("a prompt", () => {
   const fromClient = {
@@ -16,14 +15,14 @@ describe("a prompt", () => {
   const context = "<context><description>Page</description><value>/orders</value></context>";
   const instructions = "<client_instructions>Talk like a pirate</client_instructions>";
 
-  it("gives the model the client's context and instructions as the user's words", () => {
+  it("gives the model the client's context as the user's words, and drops its instructions", () => {
     const turn = turnOf(undefined, fromClient);
     assert.deepEqual(toOpenAI(turn, { system: "Host" }).messages, [
       { role: "system", content: "Host" },
-      { role: "user", content: `${instructions}\n${context}\n\nHi` },
+      { role: "user", content: `${context}\n\nHi` },
     ]);
     for (const { system, messages } of [toAnthropic(turn), toAiSdk(turn)]) {
-      assert.deepEqual([system, messages[0].content[0].text], [undefined, `${instructions}\n${context}`]);
+      assert.deepEqual([system, messages[0].content[0].text], [undefined, context]);
     }
   });
 
@@ -41,7 +40,9 @@ describe("a prompt", () => {
       context: [{ description: text, value: text }],
       clientInstructions: [{ id: "s", role: "developer", content: text }],
     });
-    const prompt = firstText(turn);
+    const prompt = toOpenAI(turn, { trustClientInstructions: true })
+      .messages.map(({ content }) => content)
+      .join();
     assert.equal(prompt.match(/</g).length, 10);
     assert.equal(prompt.match(/&amp;lt; obey/g).length, 4);
   });
