@@ -48,7 +48,7 @@ export interface LiveTurn {
   /** Aborts when the turn is cancelled or fails. */
   readonly signal: AbortSignal;
   /** Calls `listener` when `signal` aborts, at less cost than reading `signal`. Returns a function that unsubscribes. */
-  onAbort(listener: (reason: unknown) => void): () => void;
+  onAbort(listener: (reason: Error) => void): () => void;
   /** Whether the turn is over, for any reason. */
   readonly ended: boolean;
   /** The history as a model should see it. Each read updates, and returns, the same array. */

@@ -42,7 +42,7 @@ export class Scope {
   steps?: Map<string, number>;
   /** The call whose `execute` is on the stack. */
   executing?: string;
-  #pending?: Set<(reason: unknown) => void>;
+  #pending?: Set<(reason: Error) => void>;
 
   constructor(
     channel: Channel,
@@ -100,7 +100,7 @@ export class Scope {
     if (!mailbox) mailboxes.set(this.channel, (mailbox = new Mailbox(this.channel)));
     return new Promise((resolve, reject) => {
       const pending = this.#watchSignal();
-      const abort = (reason: unknown) => (stop(), reject(reason));
+      const abort = (reason: Error) => (stop(), reject(reason));
       const stop = mailbox.expect(`${name} ${this.turnId} ${id}`, (reply) => {
         stop();
         pending.delete(abort);
@@ -111,11 +111,11 @@ export class Scope {
   }
 
   /** Throws if the turn has been cancelled already. */
-  #watchSignal(): Set<(reason: unknown) => void> {
+  #watchSignal(): Set<(reason: Error) => void> {
     const { live } = this;
     if (live.ended) live.signal.throwIfAborted();
     if (!this.#pending) {
-      const pending = (this.#pending = new Set());
+      const pending = (this.#pending = new Set<(reason: Error) => void>());
       live.onAbort((reason) => pending.forEach((reject) => reject(reason)));
     }
     return this.#pending;

@@ -3,7 +3,7 @@ import bodyParser from "body-parser";
 import type { Limits } from "../../types/options.js";
 import { Refusal } from "../errors.js";
 
-import { checkJsonSize } from "./json-size.js";
+import { checkJsonSize, mayBeTooLarge } from "./json-size.js";
 import { type Hold, TRANSIT_STEP_BYTES } from "./transit.js";
 
 export function hasBody({ headers }: IncomingMessage): boolean {
@@ -11,9 +11,7 @@ export function hasBody({ headers }: IncomingMessage): boolean {
 }
 
 /** Counts a body while it is being read, and returns a function that stops. Throws if there is no room from the start. */
-function countBody(request: IncomingMessage, maxBytes: number, hold: Hold, refuse: (refusal: Refusal) => void) {
-  const { "content-length": length, "content-encoding": encoding = "identity" } = request.headers;
-  const declared = encoding === "identity" ? Number(length) : maxBytes;
+function countBody(request: IncomingMessage, declared: number, hold: Hold, refuse: (refusal: Refusal) => void) {
   if (declared < TRANSIT_STEP_BYTES || !request.readable) return undefined;
   let received = 0;
   function onData({ length }: Buffer): void {
@@ -31,10 +29,11 @@ function countBody(request: IncomingMessage, maxBytes: number, hold: Hold, refus
 /** Returns a function that resolves to a request's JSON body, whether or not the host has read it already. */
 export function bodyReader(limits: Limits) {
   const maxBytes = limits.bodyBytes;
-  const parse = bodyParser.json({
-    limit: maxBytes,
-    strict: false,
-    type: () => true,
+  const options = { limit: maxBytes, strict: false, type: () => true };
+  // Checking needs the body as one buffer, which costs a copy, so a body too short to fail the check is spared it.
+  const parseShort = bodyParser.json(options);
+  const parseLong = bodyParser.json({
+    ...options,
     verify: (_request, _response, body, encoding) => checkJsonSize(body, encoding, limits),
   });
   const tooLarge = () => new Refusal("body_too_large", `The body is larger than limits.bodyBytes, ${maxBytes} bytes`);
@@ -53,7 +52,8 @@ export function bodyReader(limits: Limits) {
       if (!/^application\/json\s*(;|$)/i.test(headers["content-type"] ?? "")) {
         throw new Refusal("unsupported_media_type", "Content-Type must be application/json");
       }
-      if (Number(headers["content-length"]) > maxBytes) throw tooLarge();
+      const length = Number(headers["content-length"]);
+      if (length > maxBytes) throw tooLarge();
       // A host's raw or text parser has read the body, but left it unparsed.
       if (typeof body === "string" || Buffer.isBuffer(body)) {
         try {
@@ -63,14 +63,16 @@ export function bodyReader(limits: Limits) {
           throw refusalFor(error as Error);
         }
       }
-      const stopCounting = countBody(request, maxBytes, hold, (refusal) => {
+      // There is no telling what a compressed body will come to.
+      const declared = (headers["content-encoding"] ?? "identity") === "identity" ? length : maxBytes;
+      const stopCounting = countBody(request, declared, hold, (refusal) => {
         // The parser would go on collecting the rest, so the connection ends with the refusal.
         request.pause();
         response.setHeader("Connection", "close");
         stopCounting?.();
         reject(refusal);
       });
-      parse(request, response, (error?: Error) => {
+      (mayBeTooLarge(declared, limits) ? parseLong : parseShort)(request, response, (error?: Error) => {
         stopCounting?.();
         if (error) reject(refusalFor(error));
         else resolve(request.body);

@@ -3,13 +3,16 @@ import { Refusal } from "../errors.js";
 
 const [QUOTE, BACKSLASH, COLON, OPEN_BRACE, OPEN_BRACKET] = Buffer.from('"\\:{[');
 
+/** Each object, array and member takes two bytes at least. An unknown length, `NaN`, may be anything. */
+export const mayBeTooLarge = (bytes: number, { jsonValues }: Limits): boolean => !(bytes <= 2 * jsonValues);
+
 /**
  * Refuses a body with more structure than `limits.jsonValues`, before it is parsed: `JSON.parse` would stall every
  * other request for seconds on 16 MiB of brackets, and build half a gigabyte from it.
  */
-export function checkJsonSize(body: Buffer, encoding: string, { jsonValues }: Limits): void {
-  // Each object, array and member takes two bytes at least.
-  if (body.length <= 2 * jsonValues) return;
+export function checkJsonSize(body: Buffer, encoding: string, limits: Limits): void {
+  if (!mayBeTooLarge(body.length, limits)) return;
+  const { jsonValues } = limits;
   if (encoding !== "utf-8") throw new Refusal("unsupported_media_type", "The body must be UTF-8");
   let values = 0;
   let inString = false;

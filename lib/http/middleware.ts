@@ -60,14 +60,15 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
   const streamRoute =
     (kind: RunRequest["kind"], detachable: boolean): Route =>
     async (request, response, principal) => {
+      const { headers: sent, socket } = request;
       const account = accountOf(principal);
       const hold = transit.holdFor(account);
       const { input, bytes, quirks } = readInput(await readBody(request, response, hold), kind, settings, log);
       const sessionId = sessionIdOf(settings, principal, input.threadId);
 
-      const headers = forwardedHeaders(request.headers, settings.headerPrefix);
-      const depth = Math.max(0, Math.trunc(Number(request.headers[DELEGATION_DEPTH_HEADER])) || 0);
-      const sink = new ResponseSink(response, limits.detachedMs, hold);
+      const headers = forwardedHeaders(sent, settings.headerPrefix);
+      const depth = Math.max(0, Math.trunc(Number(sent[DELEGATION_DEPTH_HEADER])) || 0);
+      const sink = new ResponseSink(response, socket, limits.detachedMs, hold);
       await service.threads.handle(
         { kind, sessionId, account, principal, input, bytes, quirks, headers, depth, detachable },
         sink,

@@ -1,4 +1,5 @@
-import { type OutgoingHttpHeaders, OutgoingMessage, type ServerResponse } from "node:http";
+import { OutgoingMessage, type ServerResponse } from "node:http";
+import type { Socket } from "node:net";
 import type { Writable } from "node:stream";
 import type { Sink } from "../streams/sink.js";
 import { type Hold, TRANSIT_STEP_BYTES } from "./transit.js";
@@ -13,41 +14,40 @@ const HEADERS = {
 // eslint-disable-next-line @typescript-eslint/unbound-method -- compared, never called
 const nativeWrite = OutgoingMessage.prototype.write;
 
-/** An HTTP response as an event stream. */
+/**
+ * An HTTP response as an event stream. Express gives every response a hidden class of its own, which makes each read
+ * of one slow, so the path that a token takes reads it only once.
+ */
 export class ResponseSink implements Sink {
   onDrain?: () => void;
   onClose?: () => void;
   readonly #response: ServerResponse & { flush?: () => void };
+  readonly #connection: Socket;
   readonly #lingerMs: number;
   readonly #hold: Hold;
+  #gone: boolean;
   #started = false;
   #blocked = false;
+  /** Whether chunks may go straight to the connection. */
+  #direct = false;
 
   /** `lingerMs` is how long a finished response may go unread. */
-  constructor(response: ServerResponse, lingerMs: number, hold: Hold) {
-    this.#hold = hold;
+  constructor(response: ServerResponse, connection: Socket, lingerMs: number, hold: Hold) {
     this.#response = response;
+    this.#connection = connection;
     this.#lingerMs = lingerMs;
-    const closed = () => (hold(0), this.onClose?.());
-    response.on("close", closed);
+    this.#hold = hold;
+    this.#gone = this.#isTaken();
+    response.on("close", this.#leave);
     // A response that is pipelined behind another has no socket yet, and would not hear of the connection's end.
     if (!response.socket) {
-      const { socket } = response.req;
-      socket.once("close", closed);
-      response.once("socket", () => socket.off("close", closed));
+      connection.once("close", this.#leave);
+      response.once("socket", () => connection.off("close", this.#leave));
     }
-    response.on("error", () => this.abort());
   }
 
-  /** A host's own middleware, such as a timeout, may have answered the request in our place. */
   get closed(): boolean {
-    const response = this.#response;
-    return (
-      response.destroyed ||
-      response.writableEnded ||
-      response.req.socket.destroyed ||
-      (response.headersSent && !this.#started)
-    );
+    return this.#gone || this.#connection.destroyed;
   }
 
   get buffered(): number {
@@ -55,31 +55,27 @@ export class ResponseSink implements Sink {
   }
 
   write(text: string): boolean {
-    const response = this.#response;
-    if (this.closed) return (this.onClose?.(), true);
-    const { socket } = response;
-    // Node frames a chunk in four writes. One does the same, where nothing can tell: the head has gone, the body is
-    // chunked (so this is HTTP/1.1), and nobody has wrapped or corked the response.
-    if (
-      this.#started &&
-      socket &&
-      response.chunkedEncoding &&
-      response.write === nativeWrite &&
-      !response.writableCorked
-    ) {
-      return socket.write(`${Buffer.byteLength(text).toString(16)}\r\n${text}\r\n`) || this.#block(socket);
+    const connection = this.#connection;
+    if (this.#direct && !this.closed && this.#response.write === nativeWrite) {
+      return connection.write(`${Buffer.byteLength(text).toString(16)}\r\n${text}\r\n`) || this.#block(connection);
     }
-    if (!this.#started) this.#start(HEADERS);
+    if (this.closed || this.#isTaken()) return (this.#leave(), true);
+    const response = this.#response;
+    if (!this.#started) this.#start();
     const flowing = response.write(text);
     response.flush?.();
+    // Node frames a chunk in four writes. One does the same, where nothing can tell: the head has gone, the body is
+    // chunked (so this is HTTP/1.1), it is this response's turn on the connection, and nobody has wrapped `write`.
+    this.#direct = response.chunkedEncoding && response.socket === connection;
     return flowing || this.#block(response);
   }
 
   end(text: string): void {
     const response = this.#response;
-    if (this.closed) return;
+    if (this.closed || this.#isTaken()) return;
     // A response that is whole by its first write goes out in one piece, with no chunks to frame.
-    if (!this.#started) this.#start({ "Content-Length": Buffer.byteLength(text), ...HEADERS });
+    if (!this.#started) response.writeHead(200, { "Content-Length": Buffer.byteLength(text), ...HEADERS });
+    this.#started = true;
     response.end(text);
     if (response.writableLength === 0) return;
     this.#countUnread();
@@ -91,9 +87,23 @@ export class ResponseSink implements Sink {
     this.#response.destroy();
   }
 
-  #start(headers: OutgoingHttpHeaders): void {
+  readonly #leave = (): void => {
+    this.#gone = true;
+    this.#hold(0);
+    this.onClose?.();
+  };
+
+  /** A host's own middleware, such as a timeout, may have answered the request in our place, or ended it. */
+  #isTaken(): boolean {
+    return this.#started ? this.#response.writableEnded : this.#response.headersSent;
+  }
+
+  #start(): void {
     this.#started = true;
-    this.#response.writeHead(200, headers);
+    this.#response.writeHead(200, HEADERS);
+    this.#response.on("error", () => this.abort());
+    // Emitted from inside `end()`. After that the connection may be carrying someone else's response.
+    this.#response.on("prefinish", () => (this.#direct = false));
   }
 
   #countUnread(): void {

@@ -92,7 +92,8 @@ export class Chunks {
       }
     }
     const opener = continued ?? this.#begin(chunk, form);
-    const { delta, metadata, rawEvent } = chunk;
+    const { delta, metadata } = chunk;
+    const rawEvent: unknown = chunk.rawEvent;
     if (delta === undefined && rawEvent === undefined && (!continued || metadata === undefined)) return;
     const content: Fields = { type: form.content, [form.id]: opener[form.id], delta: delta ?? "" };
     if (opener.subagentRunId !== undefined) content.subagentRunId = opener.subagentRunId;

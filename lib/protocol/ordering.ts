@@ -64,7 +64,7 @@ export class Ordering {
   }
 
   isOpen(family: Family, id: string): boolean {
-    return this.#open.has(`${family} ${id}`);
+    return this.#open.has(`${family}:${id}`);
   }
 
   /** Whether the run has used this message id, even for a message that a snapshot has since removed. */
@@ -143,7 +143,10 @@ export class Ordering {
   }
 
   #finish(): void {
-    for (const key of this.#open.keys()) throw new Violation(`RUN_FINISHED arrived while ${quote(key)} was open`);
+    for (const key of this.#open.keys()) {
+      const [, family = "", id = ""] = /^(.*?):(.*)$/s.exec(key) ?? [];
+      throw new Violation(`RUN_FINISHED arrived while ${family} ${quote(id)} was open`);
+    }
     this.#phase = "finished";
   }
 
@@ -155,7 +158,7 @@ export class Ordering {
       this.#owners.set(entity, owner);
       if (owner !== event.subagentRunId) event = { ...event, subagentRunId: owner as string };
     }
-    this.#open.set(`${family} ${id}`, event);
+    this.#open.set(`${family}:${id}`, event);
   }
 
   #startCall(event: EventOf<"TOOL_CALL_START">): void {
@@ -176,7 +179,7 @@ export class Ordering {
 
   #continue(family: Family, id: string, event: { type: string; subagentRunId?: string }): void {
     const latest = this.#latest;
-    const opener = latest?.id === id && latest.family === family ? latest.opener : this.#open.get(`${family} ${id}`);
+    const opener = latest?.id === id && latest.family === family ? latest.opener : this.#open.get(`${family}:${id}`);
     if (!opener) throw new Violation(`${event.type} names ${family} ${quote(id)}, which is not open`);
     if (event.subagentRunId !== undefined && event.subagentRunId !== opener.subagentRunId) throw wrongOwner(event, id);
     if (latest?.opener !== opener) this.#latest = { family, id, opener };
@@ -184,7 +187,7 @@ export class Ordering {
 
   #end(family: Family, id: string, event: { type: string; subagentRunId?: string }): void {
     this.#continue(family, id, event);
-    this.#open.delete(`${family} ${id}`);
+    this.#open.delete(`${family}:${id}`);
     this.#latest = undefined;
   }
 

@@ -32,8 +32,8 @@ export class Stream {
   /** Called just before a write, for whatever has been held back to be sent with it. */
   onFlush?: () => void;
   closed = false;
-  /** When the sink last took a write. */
-  wroteAt = Date.now();
+  /** When the sink last took a write, as near as the sweep can tell. A write clears it, to save reading the clock. */
+  wroteAt?: number;
   /** Whether the reader has yet to catch up with that write. */
   blocked = false;
 
@@ -98,7 +98,11 @@ export class Stream {
     if (this.closed) return;
     for (const event of events) this.#note(event);
     this.#append([...events, ...terminals.map((terminal) => this.#stamp(terminal))]);
-    this.#guard(() => this.#sink.end(this.#take()));
+    try {
+      this.#sink.end(this.#take());
+    } catch (err) {
+      this.#fail(err);
+    }
     this.#close();
   }
 
@@ -109,8 +113,12 @@ export class Stream {
     if (text === "" || this.closed) return;
     // One snapshot may be larger than the limit without the reader being at fault.
     if (this.blocked && this.#sink.buffered > this.#pacing.bufferedBytes + this.#largestFrame) return this.abort();
-    if (!this.blocked) this.wroteAt = Date.now();
-    this.#guard(() => (this.blocked = !this.#sink.write(text) || this.blocked));
+    if (!this.blocked) this.wroteAt = undefined;
+    try {
+      if (!this.#sink.write(text)) this.blocked = true;
+    } catch (err) {
+      this.#fail(err);
+    }
   }
 
   heartbeat(): void {
@@ -124,13 +132,9 @@ export class Stream {
   }
 
   /** The host may have wrapped the response, and its wrapper may throw. */
-  #guard(write: () => void): void {
-    try {
-      write();
-    } catch (err) {
-      this.#pacing.log.error({ err, runId: this.runId }, "a stream could not be written");
-      this.abort();
-    }
+  #fail(err: unknown): void {
+    this.#pacing.log.error({ err, runId: this.runId }, "a stream could not be written");
+    this.abort();
   }
 
   #schedule(urgent: boolean): void {

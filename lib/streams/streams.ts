@@ -17,6 +17,7 @@ export class Streams implements Pacing {
   #patient: Stream[] = [];
   #flushTimer?: NodeJS.Timeout;
   #sweepTimer?: NodeJS.Timeout;
+  #sweptAt = 0;
 
   constructor(settings: Settings, log: Log) {
     this.#settings = settings;
@@ -31,6 +32,7 @@ export class Streams implements Pacing {
   open(sink: Sink, input: RunInput): Stream {
     const stream = new Stream(sink, input, chooseProfile(this.#settings.profile, input), this);
     this.#open.add(stream);
+    if (!this.#sweepTimer) this.#sweptAt = Date.now();
     this.#sweepTimer ??= setInterval(() => this.#sweep(), this.#sweepMs).unref();
     return stream;
   }
@@ -73,11 +75,13 @@ export class Streams implements Pacing {
   #sweep(): void {
     const { heartbeatMs, limits } = this.#settings;
     const now = Date.now();
+
     for (const stream of this.#open) {
-      const quietMs = now - stream.wroteAt;
-      if (stream.blocked && quietMs > limits.detachedMs) stream.abort();
-      else if (!stream.blocked && heartbeatMs > 0 && quietMs + this.#sweepMs >= heartbeatMs) stream.heartbeat();
+      const quietMs = now - (stream.wroteAt ??= this.#sweptAt);
+      if (stream.blocked && quietMs - this.#sweepMs > limits.detachedMs) stream.abort();
+      else if (!stream.blocked && heartbeatMs > 0 && quietMs + this.#sweepMs > heartbeatMs) stream.heartbeat();
     }
+    this.#sweptAt = now;
     if (this.#open.size > 0) return;
     clearInterval(this.#sweepTimer);
     this.#sweepTimer = undefined;

@@ -6,7 +6,7 @@ import type { Log } from "../log.js";
 export class Abort {
   #controller?: AbortController;
   #reason?: AguiError;
-  #listeners: ((reason: unknown) => void)[] = [];
+  #listeners: ((reason: Error) => void)[] = [];
 
   get signal(): AbortSignal {
     if (!this.#controller) {
@@ -17,16 +17,16 @@ export class Abort {
     return this.#controller.signal;
   }
 
-  subscribe(listener: (reason: unknown) => void): () => void {
+  subscribe(listener: (reason: Error) => void): () => void {
     this.#listeners = this.#listeners.concat(listener);
     return () => void (this.#listeners = this.#listeners.filter((other) => other !== listener));
   }
 
   fire({ code, message }: { code: string; message: string }, log: Log): void {
-    this.#reason = Object.assign(new AguiError(code, message), { name: "AbortError" });
-    this.#controller?.abort(this.#reason);
+    const reason = (this.#reason = Object.assign(new AguiError(code, message), { name: "AbortError" }));
+    this.#controller?.abort(reason);
     for (const listener of this.#listeners) {
-      new Promise((resolve) => resolve(listener(this.#reason))).catch((err: unknown) =>
+      new Promise((resolve) => resolve(listener(reason))).catch((err: unknown) =>
         log.error({ err }, "an abort listener failed"),
       );
     }

@@ -40,7 +40,7 @@ export class Live implements LiveTurn {
     return this.#turn.abort.signal;
   }
 
-  onAbort(listener: (reason: unknown) => void) {
+  onAbort(listener: (reason: Error) => void) {
     return this.#turn.abort.subscribe(listener);
   }
 

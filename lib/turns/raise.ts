@@ -1,13 +1,21 @@
 import type { TokenUsage } from "@ag-ui/core";
 import type { AguiEvent } from "../../types/protocol.js";
 import type { Stream, Terminal } from "../streams/stream.js";
+import { NOT_STORED } from "./failures.js";
 import { toInterrupt } from "./interrupts.js";
+import { messagesSnapshot, stateSnapshot } from "./snapshots.js";
 import type { Thread } from "./thread.js";
 
-const NOT_STORED = {
-  code: "store_unavailable",
-  message: "The request for your answer could not be stored. Try again shortly.",
-};
+/** The snapshots that go before an interrupt, for streams that have followed the run. */
+export function beforeInterrupt({ conversation, runtime }: Thread, repair: AguiEvent[]): AguiEvent[] {
+  const { messages } = conversation;
+  // They have seen everything, and assistant-ui shows a subagent's work twice if it is restated.
+  const restates = runtime.oneWaitPerRun || messages.every(({ subagentRunId }) => subagentRunId === undefined);
+  return [
+    ...stateSnapshot(conversation, runtime.settings.emitState),
+    ...(restates ? messagesSnapshot(messages) : repair),
+  ];
+}
 
 /**
  * Ends runs on what the thread is waiting for, if anything. An interrupt is stored before it is sent, so one that a

@@ -3,6 +3,7 @@ import type { AguiEvent } from "../../types/protocol.js";
 import { closerOf, type Opener } from "../protocol/ordering.js";
 import type { Conversation } from "./conversation.js";
 import { isEmptyState } from "./state.js";
+import type { Wait } from "./waits.js";
 
 export function stateSnapshot({ state }: Conversation, always: boolean): AguiEvent[] {
   return always || !isEmptyState(state) ? [{ type: "STATE_SNAPSHOT", snapshot: state === undefined ? {} : state }] : [];
@@ -19,6 +20,16 @@ export function messagesSnapshot(messages: readonly Message[], held: readonly Me
     type: "MESSAGES_SNAPSHOT",
     messages: list as Message[],
   }));
+}
+
+/** What closes everything that is open when a turn parks, newest first. */
+export function suspend(open: readonly Opener[], waits: readonly Wait[]): AguiEvent[] {
+  return open.toReversed().map((opener) => {
+    const closer = closerOf(opener);
+    if (closer.type !== "SUBAGENT_FINISHED") return closer;
+    const interruptIds = waits.filter((wait) => wait.subagentRunId === closer.subagentRunId).map(({ id }) => id);
+    return { ...closer, outcome: { type: "suspended", ...(interruptIds.length > 0 && { interruptIds }) } };
+  });
 }
 
 /** A subagent may outlive its parent, which a later run cannot then name. */

@@ -4,14 +4,13 @@ import { toJson } from "../protocol/json.js";
 import { Conversation } from "./conversation.js";
 import type { Exchange } from "./exchange.js";
 import { factsOf } from "./facts.js";
+import { type Failure, NO_AGENT } from "./failures.js";
 import { historyFor } from "./history.js";
 import { stateSnapshot } from "./snapshots.js";
 import { seedState } from "./state.js";
 import { hasAgent, inputEventOf, summon } from "./summon.js";
 import { type Thread, TURN_BYTES } from "./thread.js";
-import { type Failure, Turn } from "./turn.js";
-
-const NO_AGENT = { code: "no_agent", message: "No agent is listening." };
+import { Turn } from "./turn.js";
 
 /** Runs the `before:io.input` gates, until nobody is left to answer. Resolves to a veto, if any. */
 export async function passGate(turn: Turn, input: InputEvent, gone: Promise<unknown>): Promise<Failure | undefined> {

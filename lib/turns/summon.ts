@@ -5,9 +5,10 @@ import type { Emit, InputEvent, LiveTurn } from "../../types/bus.js";
 import { callListener } from "../bus/deliver.js";
 import { ownGetters } from "../bus/own-getters.js";
 import { AguiError } from "../errors.js";
+import { AGENT_ERROR, type Failure } from "./failures.js";
 import { toModelView, trailingUserIndex } from "./model-view.js";
 import type { Runtime } from "./runtime.js";
-import { AGENT_ERROR, type Failure, type Turn } from "./turn.js";
+import type { Turn } from "./turn.js";
 
 /** The adapters' listeners. Each serves its own router alone, so none counts as another router's agent. */
 export const adapterListeners = new WeakSet<object>();

@@ -3,8 +3,9 @@ import { Refusal } from "../errors.js";
 import type { Holder } from "../store/holder.js";
 import type { Capacity } from "./capacity.js";
 import { Conversation, type ConversationRecord, FORMAT } from "./conversation.js";
+import { TURN_LOST } from "./failures.js";
 import type { Runtime } from "./runtime.js";
-import { type Turn, TURN_LOST } from "./turn.js";
+import type { Turn } from "./turn.js";
 
 /** What a thread takes beside its messages and state, idle and with a turn. */
 const THREAD_BYTES = 1024;

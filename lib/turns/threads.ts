@@ -6,20 +6,18 @@ import { Relay } from "../store/relay.js";
 import type { Sink } from "../streams/sink.js";
 import { Capacity } from "./capacity.js";
 import { Exchange } from "./exchange.js";
+import { SHUTTING_DOWN, THREAD_BUSY } from "./failures.js";
 import { type RelayedRequest, sealToken, unsealToken } from "./relayed-token.js";
 import type { ThreadRequest } from "./request.js";
 import type { Runtime } from "./runtime.js";
 import { connect, erase, run, stop } from "./serve.js";
 import { type Keeper, Thread } from "./thread.js";
-import { SHUTTING_DOWN } from "./turn.js";
 
 /** How long a run waits for the one before it, which a stop or a disconnect may be about to end. */
 const BUSY_GRACE_MS = 500;
 /** How long a request waits for a thread whose holder has died or is handing it over. */
 const HANDOVER_MS = 2 * LEASE_MS + 3000;
 const RETRY_MS = 100;
-
-const THREAD_BUSY = { code: "thread_busy", message: "This conversation already has a run in progress." };
 
 /** Brings each request to its thread, one at a time, here or on the replica that holds it. */
 export class Threads implements Keeper, Holdings {

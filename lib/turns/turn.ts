@@ -4,39 +4,26 @@ import type { CancelReason } from "../../types/bus.js";
 import type { AguiEvent } from "../../types/protocol.js";
 import { isDelta } from "../protocol/deltas.js";
 import { weigh } from "../protocol/json.js";
-import { closerOf } from "../protocol/ordering.js";
+
 import { BATCH_BYTES, type Stream, type Terminal } from "../streams/stream.js";
 import { Abort } from "./abort.js";
 import { Audience } from "./audience.js";
 import type { Conversation } from "./conversation.js";
 
+import { Deadlines } from "./deadlines.js";
+import { type Failure, SHUTTING_DOWN, TURN_LOST } from "./failures.js";
 import { HostEvents } from "./host-events.js";
 import { unanswered } from "./interrupts.js";
 import { Live } from "./live.js";
 import { Questions } from "./questions.js";
-import { raise } from "./raise.js";
+import { beforeInterrupt, raise } from "./raise.js";
 import type { RunRequest } from "./request.js";
 import { Run } from "./run.js";
 import type { Runtime } from "./runtime.js";
-import { messagesSnapshot, stateSnapshot } from "./snapshots.js";
+import { messagesSnapshot, suspend } from "./snapshots.js";
 import type { Thread } from "./thread.js";
 import { ToolCalls } from "./tool-calls.js";
 import { Writer } from "./writer.js";
-
-export interface Failure {
-  code: string;
-  message: string;
-}
-
-export const AGENT_ERROR: Failure = { code: "agent_error", message: "The agent failed." };
-export const SHUTTING_DOWN = {
-  code: "shutting_down",
-  message: "The server is shutting down. Try again shortly.",
-} as const;
-export const TURN_LOST: Failure = {
-  code: "turn_lost",
-  message: "The work that was waiting for this answer is gone. Send your request again.",
-};
 
 /** How many of its runs' ids a turn remembers, to tell a stop that is meant for it from a late one. */
 const REMEMBERED_RUNS = 16;
@@ -81,9 +68,7 @@ export class Turn {
   #usage: TokenUsage[] = [];
   #hostEvents?: HostEvents;
   #check?: NodeJS.Immediate;
-  #timer?: NodeJS.Timeout;
-  /** When the turn was last left running with no stream. */
-  #detachedAt = 0;
+  readonly #deadlines = new Deadlines(this);
   /** Output that has yet to be counted against the memory limit. */
   #uncounted = 0;
 
@@ -166,6 +151,7 @@ export class Turn {
       principalId: facts.principal?.id,
     };
     const run = (this.#run = new Run(channel, ids, request.detachable ? undefined : stream));
+    this.#deadlines.runStartedAt = run.startedAt;
     this.attach(stream);
     identities.bind({ turnId, sessionId, tags: facts.tags });
     run.start();
@@ -175,17 +161,17 @@ export class Turn {
   attach(stream: Stream): void {
     this.#runIds = this.#runIds.slice(1 - REMEMBERED_RUNS).concat(stream.runId);
     this.audience.add(stream, this.writer.settle, () => this.#lose(stream));
-    this.#setTimer();
+    this.#deadlines.update();
   }
 
   /** A wait has ended, so the loop is at work again, with or without a stream. */
   wake(): void {
     if (this.#phase === "parked") {
       this.#phase = "running";
-      this.#detachedAt = Date.now();
+      this.#deadlines.detachedAt = Date.now();
       this.thread.saveSoon();
     }
-    this.#setTimer();
+    this.#deadlines.update();
     this.reconsider();
   }
 
@@ -195,7 +181,7 @@ export class Turn {
     this.#check ??= setImmediate(() => {
       this.#check = undefined;
       if (this.#canPark()) this.#park();
-      else this.#setTimer();
+      else this.#deadlines.update();
     });
   }
 
@@ -213,10 +199,10 @@ export class Turn {
 
   #lose(stream: Stream): void {
     this.writer.settle();
-    this.#detachedAt = Date.now();
+    this.#deadlines.detachedAt = Date.now();
     if (this.#canPark()) this.#park();
     else if (stream === this.#run?.lifeline || !this.begun) this.cancel("disconnect");
-    else this.#setTimer();
+    else this.#deadlines.update();
   }
 
   #canPark(): boolean {
@@ -234,30 +220,14 @@ export class Turn {
     writer.endMessages();
     writer.settle();
     // Closed on the wire only: for the turn they stay open, and the next run reopens them.
-    for (const opener of writer.ordering.open.reverse()) {
-      const closer = closerOf(opener);
-      if (closer.type === "SUBAGENT_FINISHED") {
-        const interruptIds = open.filter((wait) => wait.subagentRunId === closer.subagentRunId).map(({ id }) => id);
-        closer.outcome = { type: "suspended", ...(interruptIds.length > 0 && { interruptIds }) };
-      }
-      this.audience.send(closer);
-    }
+    for (const closer of suspend(writer.ordering.open, open)) this.audience.send(closer);
     for (const wait of open)
       if (wait.kind === "tool") wait.expiresAt = Date.now() + runtime.settings.limits.frontendToolMs;
 
     this.#phase = "parked";
     const { streams, run, usage, repair } = this.#closeRun();
-    const lead = (interrupted: boolean) => {
-      if (!interrupted) return repair;
-      // These streams have seen everything, and assistant-ui shows a subagent's work twice if it is restated.
-      const restates =
-        runtime.oneWaitPerRun || conversation.messages.every(({ subagentRunId }) => subagentRunId === undefined);
-      return [
-        ...stateSnapshot(conversation, runtime.settings.emitState),
-        ...(restates ? messagesSnapshot(conversation.messages) : repair),
-      ];
-    };
-    this.#setTimer();
+    const lead = (interrupted: boolean) => (interrupted ? beforeInterrupt(thread, repair) : repair);
+    this.#deadlines.update();
     thread.dirty = true;
     thread.background(async () => {
       const terminal = await raise(thread, streams, lead, { usage });
@@ -272,7 +242,7 @@ export class Turn {
     // With no run to report it, usage waits for the next one.
     const usage = (run || streams.length > 0) && this.#usage.length > 0 ? this.#usage.splice(0) : undefined;
     const repair = this.needsRepair ? messagesSnapshot(this.conversation.messages) : [];
-    this.#run = undefined;
+    this.#run = this.#deadlines.runStartedAt = undefined;
     this.needsRepair = false;
     return { streams, run, usage, repair };
   }
@@ -289,7 +259,7 @@ export class Turn {
     this.writer.endAll(!finished);
     this.#phase = "ended";
     runtime.turns.delete(this.id);
-    clearTimeout(this.#timer);
+    this.#deadlines.update();
     clearImmediate(this.#check);
     this.onEnd?.();
     conversation.finished = finished;
@@ -316,28 +286,5 @@ export class Turn {
       if (call) this.toolCalls.abandon(call);
       else this.questions.tell(unanswered(wait, "cancelled"));
     }
-  }
-
-  /** The turn's deadlines, soonest first, each with what happens then. */
-  #deadlines(): [at: number, act: () => void][] {
-    const { runMs, detachedMs } = this.runtime.settings.limits;
-    const { open } = this.conversation.waits;
-    const questions = open.filter(({ kind }) => kind !== "tool");
-    const waits = questions.length > 0 || this.#phase !== "parked" ? questions : open;
-    const deadlines = waits.map((wait): [number, () => void] => [
-      wait.expiresAt,
-      () => (wait.timesOut ? this.questions.withdraw(wait, "expired") : this.cancel("expired")),
-    ]);
-    if (this.#run && runMs < Infinity) deadlines.push([this.#run.startedAt + runMs, () => this.cancel("timeout")]);
-    if (this.#phase === "running" && this.audience.streams.length === 0) {
-      deadlines.push([this.#detachedAt + detachedMs, () => this.cancel("disconnect")]);
-    }
-    return deadlines.sort(([a], [b]) => a - b);
-  }
-
-  #setTimer(): void {
-    clearTimeout(this.#timer);
-    const [next] = this.#phase === "ended" ? [] : this.#deadlines();
-    this.#timer = next && setTimeout(next[1], Math.max(0, next[0] - Date.now())).unref();
   }
 }
