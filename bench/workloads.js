@@ -72,14 +72,12 @@ export const WORKLOADS = [
   {
     name: "paced",
     label: "Paced, µs a token",
-    rounds: 3,
     measure: paced(),
     targets: [underTanStack(2), underRecipe(1.3)],
   },
   {
     name: "flush",
     label: "Paced, `flushIntervalMs: 50`, µs a token",
-    rounds: 3,
     only: ["recipe", "function"],
     measure: paced({ flushIntervalMs: 50 }),
     targets: [underRecipe(2)],
@@ -87,6 +85,7 @@ export const WORKLOADS = [
   {
     name: "short",
     label: "Short run, µs",
+    rounds: 11,
     measure: cpu({ tokens: 20 }, { runs: 400, width: 16 }),
     targets: [underTanStack(3), underRecipe(1)],
   },

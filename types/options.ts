@@ -60,7 +60,7 @@ export interface Limits {
   bodyBytes: number;
   /** Nesting in a request body. Past it: 400. Default: 128. */
   jsonDepth: number;
-  /** Objects, arrays and members of objects in a request body, all told. Past it: 413. Default: 500,000. */
+  /** Values in a request body, at any depth. Past it: 413. Default: 500,000. */
   jsonValues: number;
   /** Messages in a request. Past it: 400. Default: 20,000. */
   messages: number;

@@ -1,9 +1,9 @@
 import type { Limits } from "../../types/options.js";
 import { Refusal } from "../errors.js";
 
-const [QUOTE, BACKSLASH, COLON, OPEN_BRACE, OPEN_BRACKET] = Buffer.from('"\\:{[');
+const [QUOTE, BACKSLASH, COMMA, OPEN_BRACE, OPEN_BRACKET] = Buffer.from('"\\,{[');
 
-/** Each object, array and member takes two bytes at least. An unknown length, `NaN`, may be anything. */
+/** Each value takes two bytes at least. An unknown length, `NaN`, may be anything. */
 export const mayBeTooLarge = (bytes: number, { jsonValues }: Limits): boolean => !(bytes <= 2 * jsonValues);
 
 /**
@@ -20,11 +20,8 @@ export function checkJsonSize(body: Buffer, encoding: string, limits: Limits): v
     const byte = body[index];
     if (byte === QUOTE) inString = !inString;
     else if (inString) index += byte === BACKSLASH ? 1 : 0;
-    else if ((byte === COLON || byte === OPEN_BRACE || byte === OPEN_BRACKET) && ++values > jsonValues) {
-      throw new Refusal(
-        "body_too_large",
-        `The body has more objects, arrays and members than limits.jsonValues, ${jsonValues}`,
-      );
+    else if ((byte === COMMA || byte === OPEN_BRACE || byte === OPEN_BRACKET) && ++values > jsonValues) {
+      throw new Refusal("body_too_large", `The body has more values than limits.jsonValues, ${jsonValues}`);
     }
   }
 }

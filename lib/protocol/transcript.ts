@@ -39,7 +39,7 @@ function attributed<T extends Message>(message: T, event: { subagentRunId?: stri
 export class Transcript {
   #messages: Message[];
   readonly #byId = new Map<string, Message>();
-  readonly #calls = new Map<string, CallEntry>();
+  #calls?: Map<string, CallEntry>;
   readonly #onCopy: OnCopy | undefined;
 
   constructor(messages: Message[] = [], onCopy?: OnCopy) {
@@ -57,22 +57,22 @@ export class Transcript {
   }
 
   call(id: string): ToolCall | undefined {
-    return this.#calls.get(id)?.call;
+    return this.#calls?.get(id)?.call;
   }
 
   /** The assistant message that made a call. */
   holderOf(callId: string): AssistantMessage | undefined {
-    return this.#calls.get(callId)?.holder;
+    return this.#calls?.get(callId)?.holder;
   }
 
   resultOf(callId: string): ToolMessage | undefined {
-    return this.#calls.get(callId)?.result;
+    return this.#calls?.get(callId)?.result;
   }
 
   /** Appends a message; a tool message goes right after the call that it answers. */
   add(message: Message): void {
     const messages = this.#messages;
-    const holder = message.role === "tool" ? this.#calls.get(message.toolCallId)?.holder : undefined;
+    const holder = message.role === "tool" ? this.#calls?.get(message.toolCallId)?.holder : undefined;
     let at = holder ? messages.lastIndexOf(holder) + 1 : messages.length;
     while (messages[at]?.role === "tool" || messages[at]?.role === "activity") at++;
     messages.splice(at, 0, message);
@@ -80,7 +80,7 @@ export class Transcript {
   }
 
   removeResult(callId: string): void {
-    const entry = this.#calls.get(callId);
+    const entry = this.#calls?.get(callId);
     if (!entry?.result) return;
     this.#messages.splice(this.#messages.lastIndexOf(entry.result), 1);
     this.#byId.delete(entry.result.id);
@@ -135,10 +135,10 @@ export class Transcript {
   #index(message: Message): void {
     this.#byId.set(message.id, message);
     if (message.role === "tool") {
-      const entry = this.#calls.get(message.toolCallId);
+      const entry = this.#calls?.get(message.toolCallId);
       if (entry) entry.result ??= message;
     } else if (message.role === "assistant" && message.toolCalls) {
-      for (const call of message.toolCalls) this.#calls.set(call.id, { call, holder: message });
+      for (const call of message.toolCalls) (this.#calls ??= new Map()).set(call.id, { call, holder: message });
     }
   }
 
@@ -164,7 +164,7 @@ export class Transcript {
 
   #startCall(event: EventOf<"TOOL_CALL_START">): void {
     const { toolCallId: id, parentMessageId } = event;
-    if (!this.#calls.has(id)) {
+    if (!this.#calls?.has(id)) {
       let holder = parentMessageId ? this.#byId.get(parentMessageId) : undefined;
       if (holder?.role !== "assistant") {
         holder = attributed<AssistantMessage>({ id: (!holder && parentMessageId) || id, role: "assistant" }, event);
@@ -172,7 +172,7 @@ export class Transcript {
       }
       const call: ToolCall = { id, type: "function", function: { name: event.toolCallName, arguments: "" } };
       (holder.toolCalls ??= []).push(call);
-      this.#calls.set(id, { call, holder });
+      (this.#calls ??= new Map()).set(id, { call, holder });
     }
     annotate(this.call(id), event);
   }
@@ -216,7 +216,7 @@ export class Transcript {
     const fresh = snapshot.filter(({ id }) => !this.#byId.has(id));
     this.#messages = [...kept, ...fresh];
     this.#byId.clear();
-    this.#calls.clear();
+    this.#calls = undefined;
     for (const message of this.#messages) this.#index(message);
   }
 }

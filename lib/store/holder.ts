@@ -1,4 +1,4 @@
-import type { ThreadStore } from "../../types/store.js";
+import type { Claim, ThreadStore } from "../../types/store.js";
 import { Refusal } from "../errors.js";
 import type { Log } from "../log.js";
 import { Seal } from "./seal.js";
@@ -22,6 +22,7 @@ export class Holder {
   readonly id = this.seal.id;
   readonly #store: ThreadStore;
   readonly #remote: boolean;
+  readonly #prefix: string;
   readonly #holdings: Holdings;
   readonly #log: Log;
   #listening?: Promise<() => Promise<void>>;
@@ -30,9 +31,11 @@ export class Holder {
   #renewedAt = Date.now();
   #failing = false;
 
-  constructor(store: ThreadStore, remote: boolean, holdings: Holdings, log: Log) {
+  /** `name` keeps this router's threads apart in a store that it shares. Its own store in memory needs none. */
+  constructor(store: ThreadStore, name: string | undefined, holdings: Holdings, log: Log) {
     this.#store = store;
-    this.#remote = remote;
+    this.#remote = name !== undefined;
+    this.#prefix = name === undefined ? "" : `${name}:`;
     this.#holdings = holdings;
     this.#log = log;
   }
@@ -40,11 +43,11 @@ export class Holder {
   claim(key: string): ReturnType<ThreadStore["claim"]> {
     // Others send a thread's requests to its holder, so the mailbox must be open before anything is held.
     if (!this.#ready) return this.#start().then(() => this.claim(key));
-    return this.#call(() => this.#store.claim(key, this.id, LEASE_MS));
+    return this.#call(() => this.#store.claim(this.#prefix + key, this.id, LEASE_MS));
   }
 
-  write(...args: Parameters<ThreadStore["write"]>): Promise<boolean> {
-    return this.#call(() => this.#store.write(...args));
+  write(key: string, claim: Claim, change: Parameters<ThreadStore["write"]>[2]): Promise<boolean> {
+    return this.#call(() => this.#store.write(this.#prefix + key, claim, change));
   }
 
   send(holder: string, message: string): Promise<boolean> {

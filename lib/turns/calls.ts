@@ -43,7 +43,8 @@ export function verdictOn({ approval, name }: Call): string {
 export class Calls {
   // Made on first use: most turns make no call, and an empty map is a good part of a turn's memory.
   #all?: Map<string, Call>;
-  #byHostId?: Map<string, Call[]>;
+  /** The unfinished calls that were given a fresh id, by the id that the host used. */
+  #renamed?: Map<string, Call[]>;
 
   constructor(calls: readonly Call[] = []) {
     for (const call of calls) this.add({ ...call, hostId: call.id });
@@ -60,9 +61,8 @@ export class Calls {
 
   add(call: Call): Call {
     (this.#all ??= new Map()).set(call.id, call);
-    if (call.done) return call;
-    this.#byHostId ??= new Map();
-    for (const id of new Set([call.id, call.hostId])) this.#byHostId.set(id, this.named(id).concat(call));
+    if (call.hostId !== call.id)
+      (this.#renamed ??= new Map()).set(call.hostId, this.#renamedFrom(call.hostId).concat(call));
     return call;
   }
 
@@ -72,27 +72,33 @@ export class Calls {
 
   /** The calls that the host could mean by an id, oldest first. */
   named(hostId: string | undefined): readonly Call[] {
-    return (hostId === undefined ? undefined : this.#byHostId?.get(hostId)) ?? [];
+    if (hostId === undefined) return [];
+    const own = this.get(hostId);
+    return own && !own.done ? [own, ...this.#renamedFrom(hostId)] : this.#renamedFrom(hostId);
   }
 
   finish(call: Call): void {
     call.done = true;
     call.args = undefined;
 
-    this.#unlist(call, call.id);
-    this.#unlist(call, call.hostId);
+    this.#unlist(call);
   }
 
   /** From here on the host knows the call by its id on the wire. */
   dropAlias(call: Call): void {
-    if (call.hostId !== call.id) this.#unlist(call, call.hostId);
+    this.#unlist(call);
     call.hostId = call.id;
   }
 
-  #unlist(call: Call, id: string): void {
-    const others = this.named(id).filter((other) => other !== call);
-    if (others.length > 0) this.#byHostId?.set(id, others);
-    else this.#byHostId?.delete(id);
+  #renamedFrom(hostId: string): Call[] {
+    return this.#renamed?.get(hostId) ?? [];
+  }
+
+  #unlist(call: Call): void {
+    const others = this.#renamedFrom(call.hostId).filter((other) => other !== call);
+    if (others.length > 0) this.#renamed?.set(call.hostId, others);
+    else this.#renamed?.delete(call.hostId);
+    if (this.#renamed?.size === 0) this.#renamed = undefined;
   }
 
   /** Whether every server call that has started is one of `blocked`, or an ancestor of one. */

@@ -9,7 +9,7 @@ import type { Turn } from "./turn.js";
 /** What the far side of the bus may read of a turn. Everything that changes one is an event. */
 export class Live implements LiveTurn {
   readonly #turn: Turn;
-  readonly #messages: ModelMessage[] = [];
+  #messages?: ModelMessage[];
   #revision = -1;
 
   constructor(turn: Turn) {
@@ -33,7 +33,8 @@ export class Live implements LiveTurn {
   }
 
   onRun(listener: (facts: RunFacts) => void) {
-    this.#turn.runListeners = this.#turn.runListeners.concat(listener);
+    if (this.#turn.runListeners) this.#turn.runListeners.push(listener);
+    else this.#turn.runListeners = [listener];
   }
 
   get signal() {
@@ -51,12 +52,13 @@ export class Live implements LiveTurn {
   get messages() {
     this.#turn.writer.settle();
     const { messages, calls, revision } = this.#turn.conversation;
-    if (this.#revision !== revision) {
-      this.#revision = revision;
-      this.#messages.length = 0;
-      for (const message of toModelView(messages, (id) => calls.get(id)?.error)) this.#messages.push(message);
-    }
-    return this.#messages;
+    if (this.#messages && this.#revision === revision) return this.#messages;
+    const view = toModelView(messages, (id) => calls.get(id)?.error);
+    const held = (this.#messages ??= view.slice());
+    held.length = view.length;
+    view.forEach((message, index) => (held[index] = message));
+    this.#revision = revision;
+    return held;
   }
 
   get state() {

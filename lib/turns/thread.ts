@@ -22,7 +22,6 @@ export interface Keeper {
 
 /** A thread while this process holds it: for as long as it has a turn, or a request or a write is under way. */
 export class Thread {
-  readonly key: string;
   readonly sessionId: string;
   readonly runtime: Runtime;
   account: string | undefined;
@@ -45,13 +44,12 @@ export class Thread {
   #writing?: Promise<unknown>;
   #watchers: (() => void)[] = [];
 
-  constructor(keeper: Keeper, key: string, sessionId: string) {
+  constructor(keeper: Keeper, sessionId: string) {
     this.#keeper = keeper;
     this.runtime = keeper.runtime;
-    this.key = key;
     this.sessionId = sessionId;
-    this.bytes = keeper.capacity.bytesOf(key);
-    this.account = keeper.capacity.accountOf(key);
+    this.bytes = keeper.capacity.bytesOf(sessionId);
+    this.account = keeper.capacity.accountOf(sessionId);
   }
 
   /** Whether a request or a write has the thread to itself. */
@@ -74,7 +72,7 @@ export class Thread {
 
   /** Claims the thread and loads it. Resolves to the holder, if that is another process. */
   async claim(): Promise<string | undefined> {
-    const answer = await this.#keeper.holder.claim(this.key);
+    const answer = await this.#keeper.holder.claim(this.sessionId);
     if ("heldBy" in answer) return answer.heldBy;
     this.#claim = answer.claim;
     const { record } = answer;
@@ -122,7 +120,7 @@ export class Thread {
   /** Resolves to whether the store has the thread as it is now. */
   save(): Promise<boolean> {
     this.reweigh();
-    return this.#write(() => this.#change()).catch(() => ((this.dirty = true), false));
+    return this.#write(() => this.#change(false)).catch(() => ((this.dirty = true), false));
   }
 
   /** Many changes in one go, such as a batch of approved calls finishing, share one write. */
@@ -180,7 +178,7 @@ export class Thread {
     const awaitsTools =
       !held && turn?.phase === "parked" && turn.conversation.waits.open.every(({ kind }) => kind === "tool");
     const bytes = this.bytes + (turn ? TURN_BYTES + turn.requestBytes : 0);
-    this.#keeper.capacity.record(this.key, {
+    this.#keeper.capacity.record(this.sessionId, {
       account,
       bytes,
       turns: turn ? 1 : 0,
@@ -188,16 +186,18 @@ export class Thread {
     });
   }
 
-  #change() {
+  /** A release of a thread that has not changed leaves its record alone. */
+  #change(release: boolean) {
+    const record = release && !this.dirty ? undefined : this.exists ? this.conversation.toRecord() : null;
     this.dirty = false;
-    return { record: this.exists ? this.conversation.toRecord() : null };
+    return { record, release };
   }
 
   /** If the store is down the thread stays held, and this is tried again when the lease is next renewed. */
   async #release(): Promise<void> {
     const wasDirty = this.dirty;
     try {
-      if (this.#claim) await this.#write(() => ({ ...(this.dirty && this.#change()), release: true }));
+      if (this.#claim) await this.#write(() => this.#change(true));
       this.#drop(this.#claim !== undefined && this.exists);
     } catch {
       this.dirty ||= wasDirty;
@@ -210,7 +210,7 @@ export class Thread {
       const written =
         !this.dropped &&
         this.#claim !== undefined &&
-        (await this.#keeper.holder.write(this.key, this.#claim, change()));
+        (await this.#keeper.holder.write(this.sessionId, this.#claim, change()));
       if (!written) this.#lose();
       return written;
     };

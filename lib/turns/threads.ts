@@ -32,7 +32,7 @@ export class Threads implements Keeper, Holdings {
     const { settings, log } = runtime;
     this.runtime = runtime;
     this.#memory = createMemoryStore();
-    this.holder = new Holder(settings.store ?? this.#memory, settings.store !== undefined, this, log);
+    this.holder = new Holder(settings.store ?? this.#memory, settings.store && settings.name, this, log);
     this.capacity = new Capacity(settings.limits, (key, forget) => this.#evict(key, forget));
     this.#relay = new Relay(this.holder, async (request, sink) =>
       this.handle(await unsealToken(request, this.holder.seal), sink),
@@ -74,7 +74,7 @@ export class Threads implements Keeper, Holdings {
     waitedMs: number,
   ): Promise<boolean | undefined> {
     this.#refuseIfClosing(request);
-    const key = `${this.runtime.settings.name}:${request.sessionId}`;
+    const key = request.sessionId;
     const known = this.#held.get(key);
     const gated = known?.candidate;
     if (gated && !("input" in request)) {
@@ -92,7 +92,7 @@ export class Threads implements Keeper, Holdings {
       return undefined;
     }
 
-    const thread = known ?? new Thread(this, key, request.sessionId);
+    const thread = known ?? new Thread(this, key);
     let heldBy: string | undefined;
     this.#held.set(key, thread);
     thread.enter();
@@ -131,7 +131,7 @@ export class Threads implements Keeper, Holdings {
   }
 
   dropped(thread: Thread, stored: boolean): void {
-    const { key, account, bytes } = thread;
+    const { sessionId: key, account, bytes } = thread;
     this.#held.delete(key);
     this.capacity.record(
       key,

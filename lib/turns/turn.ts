@@ -60,7 +60,7 @@ export class Turn {
   /** The step that `agent.turn.start` opened. */
   step?: string;
   onEnd?: () => void;
-  runListeners: ((facts: RunFacts) => void)[] = [];
+  runListeners?: ((facts: RunFacts) => void)[];
 
   #phase: "running" | "parked" | "ended" = "running";
   #run?: Run;
@@ -137,7 +137,7 @@ export class Turn {
     } = this;
     const replaced = this.#run;
     this.facts = facts;
-    for (const listener of this.runListeners) listener(facts);
+    for (const listener of this.runListeners ?? []) listener(facts);
     this.requestBytes = request.bytes.rest;
     this.conversation.unseen = this.conversation.stateUnseen = false;
     this.#phase = "running";

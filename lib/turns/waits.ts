@@ -36,7 +36,7 @@ export class Waits {
   /** The interrupts last delivered, which a `resume` must address. */
   delivered: string[];
   /** Every interrupt delivered so far. A late or repeated answer to one is harmless, whereas an unknown id is a mistake. */
-  readonly raised: string[];
+  raised: string[];
   /** The latest interrupts of earlier turns, which a client that fell behind may still be holding. */
   readonly former: string[];
   readonly answers: RecordedAnswer[];
@@ -45,7 +45,7 @@ export class Waits {
     this.former = record.former ?? [];
     this.open = record.open?.slice() ?? [];
     this.delivered = record.delivered ?? [];
-    this.raised = record.raised?.slice() ?? [];
+    this.raised = record.raised ?? [];
     this.answers = record.answers?.slice() ?? [];
   }
 
@@ -69,7 +69,7 @@ export class Waits {
     const before = new Set(this.delivered);
     this.delivered = waits.map(({ id }) => id);
     const fresh = this.delivered.filter((id) => !before.has(id));
-    for (const id of fresh) this.raised.push(id);
+    this.raised = this.raised.concat(fresh);
     return fresh.length > 0;
   }
 

@@ -41,7 +41,8 @@ export class Writer {
   lastHostDelta?: string;
   readonly #conversation: Conversation;
   readonly #outlet: Outlet;
-  readonly #lanes = new Map<Owner, Lane>();
+  readonly #ownLane: Lane = { streamed: [] };
+  #subagentLanes?: Map<string, Lane>;
   /** Roughly how much has been written since the producer last paused. */
   produced = 0;
   /** The subagents that have had events. */
@@ -166,8 +167,7 @@ export class Writer {
   }
 
   endMessage(subagentRunId: Owner): void {
-    const lane = this.#lanes.get(subagentRunId);
-    if (!lane) return;
+    const lane = this.#lane(subagentRunId);
     const { text, reasoning } = lane;
     lane.text = lane.reasoning = undefined;
     // The host can close these itself, by id.
@@ -184,9 +184,9 @@ export class Writer {
 
   /** Ends the writer's own messages. What comes next starts a new one, as the client may add its own meanwhile. */
   endMessages(): void {
-    for (const [owner, lane] of this.#lanes) {
+    for (const owner of [undefined, ...(this.#subagentLanes?.keys() ?? [])]) {
       this.endMessage(owner);
-      lane.parent = undefined;
+      this.#lane(owner).parent = undefined;
     }
   }
 
@@ -204,8 +204,8 @@ export class Writer {
 
   result(toolCallId: string, result: ResultContent & { messageId?: string }, subagentRunId: Owner): void {
     if (this.ordering.isOpen("tool call", toolCallId)) this.commit({ type: "TOOL_CALL_END", toolCallId });
-    const lane = this.#lanes.get(subagentRunId);
-    if (lane && lane.text === undefined) lane.parent = undefined;
+    const lane = this.#lane(subagentRunId);
+    if (lane.text === undefined) lane.parent = undefined;
     const messageId =
       result.messageId !== undefined && !this.isTaken(result.messageId) ? result.messageId : this.mint("msg");
     this.commit({ ...result, type: "TOOL_CALL_RESULT", messageId, toolCallId, role: "tool", subagentRunId });
@@ -237,7 +237,7 @@ export class Writer {
       end.type === "SUBAGENT_ERROR",
     );
     this.commit(end);
-    for (const owner of family) this.#lanes.delete(owner);
+    for (const owner of family) this.#subagentLanes?.delete(owner as string);
   }
 
   /** Closes everything, newest first. */
@@ -260,8 +260,9 @@ export class Writer {
   }
 
   #lane(owner: Owner): Lane {
-    let lane = this.#lanes.get(owner);
-    if (!lane) this.#lanes.set(owner, (lane = { streamed: [] }));
+    if (owner === undefined) return this.#ownLane;
+    let lane = this.#subagentLanes?.get(owner);
+    if (!lane) (this.#subagentLanes ??= new Map()).set(owner, (lane = { streamed: [] }));
     return lane;
   }
 }

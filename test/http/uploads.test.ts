@@ -81,7 +81,7 @@ describe("limits.jsonValues", () => {
 
   it("does not count what is inside strings", async () => {
     const { url } = await serve({ agent, limits: { jsonValues: 100 } });
-    const { text } = await post(url, input({ messages: [user('\\"{[:'.repeat(500))] }));
+    const { text } = await post(url, input({ messages: [user('\\"{[,'.repeat(500))] }));
     assert.equal(text, "ok");
   });
 });
