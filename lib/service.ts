@@ -7,11 +7,11 @@ import type { Log } from "./log.js";
 import { optionsChecker, strictObject, text } from "./options/check.js";
 import { checkCloseOptions, type Settings } from "./options/settings.js";
 import { Streams } from "./streams/streams.js";
+import { Threads } from "./threads/threads.js";
 import { Identities } from "./turns/identities.js";
 import { listen } from "./turns/listen.js";
 import { sessionIdOf } from "./turns/request.js";
-import type { Runtime } from "./turns/runtime.js";
-import { Threads } from "./turns/threads.js";
+import type { Runtime } from "./turns/turn.js";
 
 const DEFAULT_GRACE_MS = 5000;
 

@@ -1,6 +1,6 @@
 import type { EventEmitter } from "node:events";
 import type { TokenUsage, ToolCall, Tool as ToolDefinition } from "@ag-ui/core";
-import type { ModelMessage, RunFacts, ToolResult } from "./agent.js";
+import type { ModelMessage, RunFacts, ToolResult } from "./run.js";
 import type { Principal } from "./principal.js";
 import type { JsonSchema, OutputEvent } from "./protocol.js";
 import type { Answer, Question, RecordedAnswer } from "./waiting.js";

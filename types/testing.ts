@@ -1,5 +1,5 @@
 import type { Context, ResumeEntry, Tool as ToolDefinition, UserMessage } from "@ag-ui/core";
-import type { ToolResult } from "./agent.js";
+import type { ToolResult } from "./run.js";
 import type { RunResult } from "./client.js";
 import type { AguiOptions } from "./options.js";
 import type { Principal } from "./principal.js";

@@ -1,5 +1,5 @@
 import type { Tool } from "../../types/agent.js";
-import { ASK_USER, askUserResult } from "../turns/results.js";
+import { ASK_USER, askUserResult } from "../conversation/results.js";
 
 /**
  * A tool with which the model asks the user a question, and goes on with the answer.

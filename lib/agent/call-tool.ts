@@ -1,10 +1,11 @@
-import type { ToolCallRequest, ToolContext, ToolImplementation, ToolResult, Turn } from "../../types/agent.js";
+import type { ToolCallRequest, ToolContext, ToolImplementation, Turn } from "../../types/agent.js";
 import type { BusEvents, RequestEvent, ResponseEvent } from "../../types/bus.js";
 import type { Principal } from "../../types/principal.js";
+import type { ToolResult } from "../../types/run.js";
+import { denial, parseArguments } from "../conversation/results.js";
 import { AguiError } from "../errors.js";
 import { validatorFor } from "../options/host-schema.js";
 import { toJson } from "../protocol/json.js";
-import { denial, parseArguments } from "../turns/results.js";
 import type { Scope } from "./scope.js";
 
 let requestCount = 0;

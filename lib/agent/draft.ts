@@ -1,7 +1,7 @@
 import type { JsonPatch } from "@ag-ui/core";
+import { memberOf } from "../conversation/state.js";
 import { type JsonObject, toJson } from "../protocol/json.js";
 import { toPointer } from "../protocol/patch.js";
-import { memberOf } from "../turns/state.js";
 
 const REMOVED = Symbol("removed");
 const drafts = new WeakMap<object, Draft>();

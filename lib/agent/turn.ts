@@ -1,10 +1,11 @@
 import type { TokenUsage } from "@ag-ui/core";
-import type { PipeSource, RunFacts, ToolCallRequest, ToolImplementation, ToolResult, Turn } from "../../types/agent.js";
+import type { PipeSource, ToolCallRequest, ToolImplementation, Turn } from "../../types/agent.js";
 import type { OutputEvent } from "../../types/protocol.js";
+import type { RunFacts, ToolResult } from "../../types/run.js";
 import type { Answer, Question } from "../../types/waiting.js";
 import { ownGetters } from "../bus/own-getters.js";
+import { checkQuestion } from "../conversation/question.js";
 import { TURN_STEP } from "../turns/listen.js";
-import { checkQuestion } from "../turns/question.js";
 import { type CallOptions, callTool, request } from "./call-tool.js";
 import { definitionOf } from "./definition.js";
 import { Pipe } from "./pipe.js";

@@ -6,7 +6,7 @@ import { type ChainHost, createChain } from "./chain.js";
 import { readAuthOptions } from "./options.js";
 import { createRefusals } from "./refusals.js";
 
-export interface Authenticator {
+interface Authenticator {
   /** Whether everyone is one identity, as with `auth: false` or a single `bearerToken`. */
   readonly shared: boolean;
   /** Resolves to the caller, or to `undefined` with `auth: false`. Rejects only with a {@link Refusal}. */

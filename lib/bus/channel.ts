@@ -1,6 +1,6 @@
 import type { EventEmitter } from "node:events";
 import type { BusEvents, Emit, Gate } from "../../types/bus.js";
-import type { ToolResult } from "../../types/agent.js";
+import type { ToolResult } from "../../types/run.js";
 import type { Log } from "../log.js";
 import { callListener, deliver } from "./deliver.js";
 

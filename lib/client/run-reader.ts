@@ -17,7 +17,7 @@ import { RunRecord, type RunStart } from "./run-record.js";
 /** Far below what overflows the stack in `JSON.stringify`, and above what a server echoes of a request. */
 const MAX_DEPTH = 256;
 
-export interface ReaderOptions {
+interface ReaderOptions {
   onEvent?: (event: AguiEvent) => void;
   /** Told of everything that was dropped or could not be applied. */
   onWarning?: (warning: string) => void;

@@ -2,7 +2,6 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import bodyParser from "body-parser";
 import type { Limits } from "../../types/options.js";
 import { Refusal } from "../errors.js";
-
 import { checkJsonSize, mayBeTooLarge } from "./json-size.js";
 import { type Hold, TRANSIT_STEP_BYTES } from "./transit.js";
 

@@ -9,7 +9,7 @@ import { toSettings } from "../options/settings.js";
 import { DELEGATION_DEPTH_HEADER } from "../protocol/delegation.js";
 import { isObject } from "../protocol/json.js";
 import { Service } from "../service.js";
-import { readInput } from "../turns/read-input.js";
+import { readInput } from "../threads/read-input.js";
 import { identityOf, type RunRequest, sessionIdOf } from "../turns/request.js";
 import { bodyReader, hasBody } from "./body.js";
 import { capabilitiesOf } from "./capabilities.js";

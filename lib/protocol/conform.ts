@@ -2,7 +2,7 @@ import type { core, ZodType } from "zod/v4";
 import { isObject, type JsonObject } from "./json.js";
 import { Violation } from "./violation.js";
 
-export type Path = (string | number)[];
+type Path = (string | number)[];
 
 /** Told the path of each piece of unknown material that is removed. The path is only valid during the call. */
 export type OnRemoved = (path: Readonly<Path>) => void;

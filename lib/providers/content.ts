@@ -11,7 +11,7 @@ export interface Media {
 }
 
 /** What a model can read, and how its API spells it. */
-export interface MediaRules<Part> {
+interface MediaRules<Part> {
   mediaTypes?: readonly string[];
   provider?: string;
   /** Returns nothing for an attachment that the API has no place for. */

@@ -34,7 +34,7 @@ export type Entry<UserPart, ResultPart> =
   | { role: "tool"; parts: Result<ResultPart>[] };
 
 /** A turn in the shape that every API wants: no entry is empty, neighbours differ in role, and the model is next. */
-export interface Prompt<UserPart, ResultPart> {
+interface Prompt<UserPart, ResultPart> {
   system?: string;
   entries: Entry<UserPart, ResultPart>[];
   tools?: { name: string; description: string; parameters: ObjectSchema }[];

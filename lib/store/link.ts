@@ -2,7 +2,7 @@ import type { RefusalCode } from "../../types/errors.js";
 import type { Holder } from "./holder.js";
 
 /** What two replicas say to each other about one request. */
-export type Letter =
+type Letter =
   | { type: "request"; request: unknown }
   /** The holder has dealt with the request. Frames may still follow. */
   | { type: "served"; result: boolean }

@@ -6,7 +6,7 @@ interface Entry {
   record?: ThreadRecord;
 }
 
-export interface MemoryStore extends ThreadStore {
+interface MemoryStore extends ThreadStore {
   /** Drops an idle thread at once. The router's memory limit, which also counts live threads, decides which. */
   evict(key: string): void;
 }

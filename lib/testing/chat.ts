@@ -3,9 +3,9 @@ import type { Message, ResumeEntry } from "@ag-ui/core";
 import type { RunResult } from "../../types/client.js";
 import type { TestChat, TestChatOptions, TestReplies, TestRequest, TestRun } from "../../types/testing.js";
 import { cancel, resolve, resolveApproval, resumeInput } from "../client/resume.js";
+import { toContent } from "../conversation/results.js";
 import { callable, listOf, optionsChecker, strictObject, text } from "../options/check.js";
 import { toJson } from "../protocol/json.js";
-import { toContent } from "../turns/results.js";
 import { TestServer } from "./server.js";
 
 const object = { type: "object" };

@@ -11,7 +11,7 @@ import { type Settings, toSettings } from "../options/settings.js";
 import { toJson } from "../protocol/json.js";
 import { Service } from "../service.js";
 import { createMemoryStore } from "../store/memory.js";
-import { readInput } from "../turns/read-input.js";
+import { readInput } from "../threads/read-input.js";
 import { identityOf, sessionIdOf } from "../turns/request.js";
 import { ReaderSink } from "./reader-sink.js";
 

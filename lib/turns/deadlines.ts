@@ -1,4 +1,7 @@
-import type { Turn } from "./turn.js";
+import type { TurnCore } from "./core.js";
+import type { Questions } from "./questions.js";
+
+type Turn = TurnCore & { readonly questions: Questions };
 
 /** How long a wait may be held up by running calls before that is worth a warning. */
 const HELD_UP_MS = 30_000;

@@ -1,5 +1,5 @@
 import type { Message } from "@ag-ui/core";
-import type { RunFacts } from "../../types/agent.js";
+import type { RunFacts } from "../../types/run.js";
 import type { Log } from "../log.js";
 import { isReservedTag } from "./identities.js";
 import type { RunRequest } from "./request.js";

@@ -1,16 +1,18 @@
 import type { AguiEvent, EventOf } from "../../types/protocol.js";
+import type { Call } from "../conversation/calls.js";
+import { parseArguments } from "../conversation/results.js";
+import { isPortable } from "../conversation/state.js";
 import { Chunks } from "../protocol/chunks.js";
 import { formatPath } from "../protocol/conform.js";
 import { isDelta } from "../protocol/deltas.js";
 import { isObject, toJson } from "../protocol/json.js";
 import { conformEvent } from "../protocol/shapes.js";
 import { quote, Violation } from "../protocol/violation.js";
-
-import type { Call } from "./calls.js";
-import { parseArguments } from "./results.js";
-import { isPortable } from "./state.js";
-import type { Turn } from "./turn.js";
+import type { TurnCore } from "./core.js";
+import type { ToolCalls } from "./tool-calls.js";
 import type { Owner } from "./writer.js";
+
+type Turn = TurnCore & { readonly toolCalls: ToolCalls };
 
 /** Most events are flat, and need no trip through JSON to be made safe. */
 function copyOf(event: unknown): unknown {

@@ -1,13 +1,12 @@
 import type { TokenUsage } from "@ag-ui/core";
 import type { Attributed, BusEvents, RequestEvent } from "../../types/bus.js";
+import { toContent } from "../conversation/results.js";
+import { scenePatch } from "../conversation/state.js";
 import { isObject, toJson } from "../protocol/json.js";
 import { conformUsage } from "../protocol/shapes.js";
 import { Violation } from "../protocol/violation.js";
-import { toContent } from "./results.js";
-import type { Runtime } from "./runtime.js";
-import { scenePatch } from "./state.js";
 import { failureOf } from "./summon.js";
-import type { Turn } from "./turn.js";
+import type { Runtime, Turn } from "./turn.js";
 import type { Owner } from "./writer.js";
 
 type Handler<Name extends keyof BusEvents> = (turn: Turn, payload: BusEvents[Name]) => void;

@@ -1,16 +1,18 @@
-import type { ModelMessage, RunFacts } from "../../types/agent.js";
 import type { LiveTurn } from "../../types/bus.js";
-
+import type { ModelMessage, RunFacts } from "../../types/run.js";
+import { toModelView } from "../conversation/model-view.js";
 import { BATCH_BYTES } from "../streams/stream.js";
-import { toModelView } from "./model-view.js";
+import type { TurnCore } from "./core.js";
+import type { ToolCalls } from "./tool-calls.js";
 
-import type { Turn } from "./turn.js";
+type Turn = TurnCore & { readonly toolCalls: ToolCalls };
 
 /** What the far side of the bus may read of a turn. Everything that changes one is an event. */
 export class Live implements LiveTurn {
   readonly #turn: Turn;
   #messages?: ModelMessage[];
   #revision = -1;
+  #runListeners?: ((facts: RunFacts) => void)[];
 
   constructor(turn: Turn) {
     this.#turn = turn;
@@ -33,8 +35,12 @@ export class Live implements LiveTurn {
   }
 
   onRun(listener: (facts: RunFacts) => void) {
-    if (this.#turn.runListeners) this.#turn.runListeners.push(listener);
-    else this.#turn.runListeners = [listener];
+    if (this.#runListeners) this.#runListeners.push(listener);
+    else this.#runListeners = [listener];
+  }
+
+  announce(facts: RunFacts): void {
+    for (const listener of this.#runListeners ?? []) listener(facts);
   }
 
   get signal() {

@@ -1,20 +1,21 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { RequestEvent, ResponseEvent } from "../../types/bus.js";
+import type { ToolResult } from "../../types/run.js";
+import { type Reply, unanswered } from "../conversation/interrupts.js";
+import { questionIn } from "../conversation/question.js";
+import { parseArguments, toContent } from "../conversation/results.js";
+import type { Wait } from "../conversation/waits.js";
 import { validatorFor } from "../options/host-schema.js";
 import { toJson } from "../protocol/json.js";
 import { Violation } from "../protocol/violation.js";
-import { type Reply, unanswered } from "./interrupts.js";
-import { questionIn } from "./question.js";
-import { parseArguments } from "./results.js";
-import type { Turn } from "./turn.js";
-import type { Wait } from "./waits.js";
+import type { TurnCore } from "./core.js";
 
 /** Opens a turn's questions and approvals, and tells the host how each ended. */
 export class Questions {
-  readonly #turn: Turn;
+  readonly #turn: TurnCore;
 
-  constructor(turn: Turn) {
+  constructor(turn: TurnCore) {
     this.#turn = turn;
   }
 
@@ -63,9 +64,9 @@ export class Questions {
   /** Records the user's reply. Returns whether its wait was still open. */
   record(reply: Reply): boolean {
     const { wait, response, result } = reply;
-    const { conversation, toolCalls } = this.#turn;
+    const { conversation } = this.#turn;
     if (!conversation.settle(reply)) return false;
-    if (result) toolCalls.keep(wait.toolCallId, result);
+    if (result) this.#keep(wait.toolCallId, result);
     if (wait.toolCallId !== undefined && response.approved && response.editedArgs !== undefined) {
       if (conversation.setArguments(wait.toolCallId, JSON.stringify(response.editedArgs)))
         this.#turn.needsRepair = true;
@@ -92,5 +93,19 @@ export class Questions {
   answeredElsewhere({ turnId, id, principal, ...response }: ResponseEvent): void {
     const wait = this.find(id);
     if (wait && this.record({ wait, response: toJson(response) })) this.#turn.wake();
+  }
+
+  /** Records a result that came in a `resume` entry. The client has it already, so it is not echoed. */
+  #keep(callId: string | undefined, result: ToolResult): void {
+    const { conversation, writer } = this.#turn;
+    if (callId === undefined || conversation.transcript.resultOf(callId)) return;
+    const { content } = toContent(result);
+    conversation.transcript.add({
+      id: writer.mint("msg"),
+      role: "tool",
+      toolCallId: callId,
+      content,
+      ...(result.error && { error: result.error }),
+    });
   }
 }

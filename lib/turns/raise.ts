@@ -1,13 +1,13 @@
 import type { TokenUsage } from "@ag-ui/core";
 import type { AguiEvent } from "../../types/protocol.js";
+import { toInterrupt } from "../conversation/interrupts.js";
+import { messagesSnapshot, stateSnapshot } from "../conversation/snapshots.js";
 import type { Stream, Terminal } from "../streams/stream.js";
+import type { Home } from "./core.js";
 import { NOT_STORED } from "./failures.js";
-import { toInterrupt } from "./interrupts.js";
-import { messagesSnapshot, stateSnapshot } from "./snapshots.js";
-import type { Thread } from "./thread.js";
 
 /** The snapshots that go before an interrupt, for streams that have followed the run. */
-export function beforeInterrupt({ conversation, runtime }: Thread, repair: AguiEvent[]): AguiEvent[] {
+export function beforeInterrupt({ conversation, runtime }: Home, repair: AguiEvent[]): AguiEvent[] {
   const { messages } = conversation;
   // They have seen everything, and assistant-ui shows a subagent's work twice if it is restated.
   const restates = runtime.oneWaitPerRun || messages.every(({ subagentRunId }) => subagentRunId === undefined);
@@ -22,7 +22,7 @@ export function beforeInterrupt({ conversation, runtime }: Thread, repair: AguiE
  * user sees can be answered on any replica. `lead` gives the events that go just before the terminal one.
  */
 export async function raise(
-  thread: Thread,
+  thread: Home,
   streams: Stream[],
   lead: (interrupted: boolean) => AguiEvent[],
   { usage, problems }: { usage?: TokenUsage[]; problems?: ReadonlyMap<string, string> },

@@ -5,7 +5,7 @@ import type { Settings } from "../options/settings.js";
 import type { Quirks } from "../profiles/profile.js";
 
 /** Who is calling, for which thread. */
-export interface Address {
+interface Address {
   sessionId: string;
   /** Whose share of the limits the thread counts against; absent when everyone is one identity. */
   account?: string;

@@ -1,14 +1,13 @@
 import type { EventEmitter } from "node:events";
 import { contentToText, type Message, type UserMessage } from "@ag-ui/core";
-import type { ModelMessage, RunFacts } from "../../types/agent.js";
 import type { Emit, InputEvent, LiveTurn } from "../../types/bus.js";
+import type { ModelMessage, RunFacts } from "../../types/run.js";
 import { callListener } from "../bus/deliver.js";
 import { ownGetters } from "../bus/own-getters.js";
+import { toModelView, trailingUserIndex } from "../conversation/model-view.js";
 import { AguiError } from "../errors.js";
 import { AGENT_ERROR, type Failure } from "./failures.js";
-import { toModelView, trailingUserIndex } from "./model-view.js";
-import type { Runtime } from "./runtime.js";
-import type { Turn } from "./turn.js";
+import type { Runtime, Turn } from "./turn.js";
 
 /** The adapters' listeners. Each serves its own router alone, so none counts as another router's agent. */
 export const adapterListeners = new WeakSet<object>();

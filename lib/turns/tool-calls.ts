@@ -1,11 +1,14 @@
 import { randomUUID } from "node:crypto";
 import type { Tool as ToolDefinition } from "@ag-ui/core";
-import type { ToolResult } from "../../types/agent.js";
 import type { BusEvents } from "../../types/bus.js";
+import type { ToolResult } from "../../types/run.js";
+import { type Call, NOT_COMPLETED } from "../conversation/calls.js";
+import type { ResultContent } from "../conversation/results.js";
 import { quote, Violation } from "../protocol/violation.js";
-import { type Call, NOT_COMPLETED } from "./calls.js";
-import { type ResultContent, toContent } from "./results.js";
-import type { Turn } from "./turn.js";
+import type { TurnCore } from "./core.js";
+import type { Questions } from "./questions.js";
+
+type Turn = TurnCore & { readonly questions: Questions };
 
 type Invocation = BusEvents["tool.invoke"];
 
@@ -103,20 +106,6 @@ export class ToolCalls {
       questions.withdraw(wait, "cancelled");
     if (call.approval === "granted") thread.saveSoon();
     this.#turn.reconsider();
-  }
-
-  /** Records a result that came in a `resume` entry. The client has it already, so it is not echoed. */
-  keep(callId: string | undefined, result: ToolResult): void {
-    const { conversation, writer } = this.#turn;
-    if (callId === undefined || conversation.transcript.resultOf(callId)) return;
-    const { content } = toContent(result);
-    conversation.transcript.add({
-      id: writer.mint("msg"),
-      role: "tool",
-      toolCallId: callId,
-      content,
-      ...(result.error && { error: result.error }),
-    });
   }
 
   /** Wakes the calls that a continuation answered. With `final`, those that it should have answered get an error. */

@@ -1,29 +1,31 @@
 import { aggregateTokenUsage, type TokenUsage } from "@ag-ui/core";
-import type { RunFacts } from "../../types/agent.js";
 import type { CancelReason } from "../../types/bus.js";
 import type { AguiEvent } from "../../types/protocol.js";
+import type { RunFacts } from "../../types/run.js";
+import type { Conversation } from "../conversation/conversation.js";
+import { unanswered } from "../conversation/interrupts.js";
+import { messagesSnapshot, suspend } from "../conversation/snapshots.js";
 import { isDelta } from "../protocol/deltas.js";
 import { weigh } from "../protocol/json.js";
-
 import { BATCH_BYTES, type Stream, type Terminal } from "../streams/stream.js";
 import { Abort } from "./abort.js";
 import { Audience } from "./audience.js";
-import type { Conversation } from "./conversation.js";
-
+import type { Home, Shared, TurnCore } from "./core.js";
 import { Deadlines } from "./deadlines.js";
 import { type Failure, SHUTTING_DOWN, TURN_LOST } from "./failures.js";
 import { HostEvents } from "./host-events.js";
-import { unanswered } from "./interrupts.js";
 import { Live } from "./live.js";
 import { Questions } from "./questions.js";
 import { beforeInterrupt, raise } from "./raise.js";
 import type { RunRequest } from "./request.js";
 import { Run } from "./run.js";
-import type { Runtime } from "./runtime.js";
-import { messagesSnapshot, suspend } from "./snapshots.js";
-import type { Thread } from "./thread.js";
 import { ToolCalls } from "./tool-calls.js";
 import { Writer } from "./writer.js";
+
+export interface Runtime extends Shared {
+  /** The turns that have not ended, by id. */
+  readonly turns: Map<string, Turn>;
+}
 
 /** How many of its runs' ids a turn remembers, to tell a stop that is meant for it from a late one. */
 const REMEMBERED_RUNS = 16;
@@ -38,18 +40,18 @@ let turnCount = 0;
  *
  * Which streams are attached is a separate matter: output always goes to the conversation.
  */
-export class Turn {
+export class Turn implements TurnCore {
   readonly id: string;
   readonly threadId: string;
   readonly runtime: Runtime;
-  readonly thread: Thread;
+  readonly thread: Home;
   readonly conversation: Conversation;
   readonly abort = new Abort();
   readonly audience = new Audience();
   readonly writer: Writer;
-  readonly toolCalls = new ToolCalls(this);
-  readonly questions = new Questions(this);
-  readonly live = new Live(this);
+  readonly toolCalls: ToolCalls = new ToolCalls(this);
+  readonly questions: Questions = new Questions(this);
+  readonly live: Live = new Live(this);
   facts: RunFacts;
   /** The memory that the latest request takes, beside its messages and state. */
   requestBytes = 0;
@@ -60,7 +62,6 @@ export class Turn {
   /** The step that `agent.turn.start` opened. */
   step?: string;
   onEnd?: () => void;
-  runListeners?: ((facts: RunFacts) => void)[];
 
   #phase: "running" | "parked" | "ended" = "running";
   #run?: Run;
@@ -68,11 +69,11 @@ export class Turn {
   #usage: TokenUsage[] = [];
   #hostEvents?: HostEvents;
   #check?: NodeJS.Immediate;
-  readonly #deadlines = new Deadlines(this);
+  readonly #deadlines: Deadlines = new Deadlines(this);
   /** Output that has yet to be counted against the memory limit. */
   #uncounted = 0;
 
-  constructor(thread: Thread, conversation: Conversation, threadId: string, facts: RunFacts) {
+  constructor(thread: Home & { runtime: Runtime }, conversation: Conversation, threadId: string, facts: RunFacts) {
     this.runtime = thread.runtime;
     this.id = this.runtime.turnPrefix + (++turnCount).toString(36);
     this.threadId = threadId;
@@ -137,7 +138,7 @@ export class Turn {
     } = this;
     const replaced = this.#run;
     this.facts = facts;
-    for (const listener of this.runListeners ?? []) listener(facts);
+    this.live.announce(facts);
     this.requestBytes = request.bytes.rest;
     this.conversation.unseen = this.conversation.stateUnseen = false;
     this.#phase = "running";

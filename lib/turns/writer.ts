@@ -1,12 +1,12 @@
 import { contentToText } from "@ag-ui/core";
 import type { AguiEvent, EventOf } from "../../types/protocol.js";
+import type { Call } from "../conversation/calls.js";
+import type { Conversation } from "../conversation/conversation.js";
+import type { ResultContent } from "../conversation/results.js";
+import { isPortable } from "../conversation/state.js";
 import { type Delta, isPlainDelta, isSameItem } from "../protocol/deltas.js";
 import { closerOf, type Opener, Ordering } from "../protocol/ordering.js";
 import { applyPatch } from "../protocol/patch.js";
-import type { Call } from "./calls.js";
-import type { Conversation } from "./conversation.js";
-import type { ResultContent } from "./results.js";
-import { isPortable } from "./state.js";
 
 /** A subagent's id, or `undefined` for the agent itself. */
 export type Owner = string | undefined;
@@ -22,7 +22,7 @@ interface Lane {
 }
 
 /** Where the writer's events go. */
-export interface Outlet {
+interface Outlet {
   readonly runId: string;
   readonly audience: { expectDelta(): boolean };
   broadcast(event: AguiEvent): void;

@@ -1,11 +1,11 @@
 import type { Claim } from "../../types/store.js";
+import { Conversation, type ConversationRecord, FORMAT } from "../conversation/conversation.js";
 import { Refusal } from "../errors.js";
 import type { Holder } from "../store/holder.js";
+import type { Home, TurnCore } from "../turns/core.js";
+import { TURN_LOST } from "../turns/failures.js";
+import type { Runtime, Turn } from "../turns/turn.js";
 import type { Capacity } from "./capacity.js";
-import { Conversation, type ConversationRecord, FORMAT } from "./conversation.js";
-import { TURN_LOST } from "./failures.js";
-import type { Runtime } from "./runtime.js";
-import type { Turn } from "./turn.js";
 
 /** What a thread takes beside its messages and state, idle and with a turn. */
 const THREAD_BYTES = 1024;
@@ -21,7 +21,7 @@ export interface Keeper {
 }
 
 /** A thread while this process holds it: for as long as it has a turn, or a request or a write is under way. */
-export class Thread {
+export class Thread implements Home {
   readonly sessionId: string;
   readonly runtime: Runtime;
   account: string | undefined;
@@ -135,7 +135,7 @@ export class Thread {
   }
 
   /** The turn has ended. `then` runs once that is stored, so that the client's next request finds it so anywhere. */
-  retire(turn: Turn, then: () => void): void {
+  retire(turn: TurnCore, then: () => void): void {
     if (turn !== this.turn) return then();
     this.turn = undefined;
     this.dirty = true;

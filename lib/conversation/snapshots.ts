@@ -44,7 +44,7 @@ export function reopen(open: readonly Opener[]): AguiEvent[] {
   );
 }
 
-export interface Restatement {
+interface Restatement {
   /** What the client holds. */
   held: readonly Message[];
   /** What it holds beyond the thread, and would lose to a snapshot without them. */

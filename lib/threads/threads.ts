@@ -4,12 +4,12 @@ import { Holder, type Holdings, LEASE_MS, storeUnavailable } from "../store/hold
 import { createMemoryStore } from "../store/memory.js";
 import { Relay } from "../store/relay.js";
 import type { Sink } from "../streams/sink.js";
+import { SHUTTING_DOWN, THREAD_BUSY } from "../turns/failures.js";
+import type { ThreadRequest } from "../turns/request.js";
+import type { Runtime } from "../turns/turn.js";
 import { Capacity } from "./capacity.js";
 import { Exchange } from "./exchange.js";
-import { SHUTTING_DOWN, THREAD_BUSY } from "./failures.js";
 import { type RelayedRequest, sealToken, unsealToken } from "./relayed-token.js";
-import type { ThreadRequest } from "./request.js";
-import type { Runtime } from "./runtime.js";
 import { connect, erase, run, stop } from "./serve.js";
 import { type Keeper, Thread } from "./thread.js";
 

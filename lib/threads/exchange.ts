@@ -1,7 +1,7 @@
 import type { Sink } from "../streams/sink.js";
 import type { Stream } from "../streams/stream.js";
-import type { RunRequest } from "./request.js";
-import type { Runtime } from "./runtime.js";
+import type { RunRequest } from "../turns/request.js";
+import type { Runtime } from "../turns/turn.js";
 
 /** A request and its response. Until the stream is first used, the request can still be refused with a status. */
 export class Exchange {

@@ -1,13 +1,13 @@
 import type { AguiEvent } from "../../types/protocol.js";
+import { decide } from "../conversation/decide.js";
+import { additionsIn } from "../conversation/history.js";
+import { restate, stateSnapshot } from "../conversation/snapshots.js";
+import { TURN_LOST } from "../turns/failures.js";
+import { raise } from "../turns/raise.js";
+import { canResume } from "../turns/summon.js";
 import { continueTurn } from "./continue-turn.js";
-import { decide } from "./decide.js";
 import type { Exchange } from "./exchange.js";
-import { TURN_LOST } from "./failures.js";
-import { additionsIn } from "./history.js";
-import { raise } from "./raise.js";
-import { restate, stateSnapshot } from "./snapshots.js";
 import { startTurn } from "./start-turn.js";
-import { canResume } from "./summon.js";
 import type { Thread } from "./thread.js";
 
 /** Waits with no turn behind them count for as long as they are in date and something could resume them. */

@@ -1,7 +1,7 @@
 import type { Interrupt, ResumeEntry, ToolCall } from "@ag-ui/core";
-import type { ToolResult } from "../../types/agent.js";
 import type { ResponseEvent } from "../../types/bus.js";
 import type { JsonSchema } from "../../types/protocol.js";
+import type { ToolResult } from "../../types/run.js";
 import type { Question } from "../../types/waiting.js";
 import { validatorFor } from "../options/host-schema.js";
 import { isObject } from "../protocol/json.js";

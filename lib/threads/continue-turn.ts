@@ -1,19 +1,19 @@
 import type { ResumeEvent } from "../../types/bus.js";
+import { verdictOn } from "../conversation/calls.js";
+import { type Additions, additionsIn } from "../conversation/history.js";
+import type { Reply } from "../conversation/interrupts.js";
+import { lastUserMessage } from "../conversation/model-view.js";
+import { ASK_USER, askUserResult, denial, parseArguments, toContent } from "../conversation/results.js";
+import { reopen, restate } from "../conversation/snapshots.js";
+import { seedState } from "../conversation/state.js";
 import { weigh } from "../protocol/json.js";
 import { storeUnavailable } from "../store/holder.js";
-import { verdictOn } from "./calls.js";
+import { factsOf } from "../turns/facts.js";
+import { inputEventOf, summon } from "../turns/summon.js";
+import { Turn } from "../turns/turn.js";
 import type { Exchange } from "./exchange.js";
-import { factsOf } from "./facts.js";
-import { type Additions, additionsIn } from "./history.js";
-import type { Reply } from "./interrupts.js";
-import { lastUserMessage } from "./model-view.js";
-import { ASK_USER, askUserResult, denial, parseArguments, toContent } from "./results.js";
-import { reopen, restate } from "./snapshots.js";
 import { announceScenes, passGate, syncState } from "./start-turn.js";
-import { seedState } from "./state.js";
-import { inputEventOf, summon } from "./summon.js";
 import { type Thread, TURN_BYTES } from "./thread.js";
-import { Turn } from "./turn.js";
 
 /** A user message that rides on a continuation meets the same gate as one that starts a turn. */
 async function isVetoed(turn: Turn, exchange: Exchange, { messages }: Additions): Promise<boolean> {

@@ -8,7 +8,7 @@ import { formatPath } from "../protocol/conform.js";
 import { isObject, type JsonObject, weigh } from "../protocol/json.js";
 import { conformInput } from "../protocol/shapes.js";
 import { quote, Violation } from "../protocol/violation.js";
-import type { RunRequest } from "./request.js";
+import type { RunRequest } from "../turns/request.js";
 
 /** Run ids are repeated in every frame, so a long one would multiply the response. */
 const MAX_ID_LENGTH = 512;

@@ -7,7 +7,7 @@ import { readReply, type Reply } from "./interrupts.js";
 import type { Wait } from "./waits.js";
 
 /** What a run's input means for its thread. */
-export type Decision =
+type Decision =
   /** A new turn, in place of any that the thread has. */
   | { action: "start" }
   /** The thread's turn goes on, or if it is gone another takes over from it. */

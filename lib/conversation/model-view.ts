@@ -1,5 +1,5 @@
 import { contentToText, type Message, type ToolMessage } from "@ag-ui/core";
-import type { ModelMessage } from "../../types/agent.js";
+import type { ModelMessage } from "../../types/run.js";
 import { NOT_COMPLETED } from "./calls.js";
 
 function isForModel(message: Message): message is ModelMessage {

@@ -1,16 +1,15 @@
 import type { InputEvent } from "../../types/bus.js";
+import { Conversation } from "../conversation/conversation.js";
+import { historyFor } from "../conversation/history.js";
+import { stateSnapshot } from "../conversation/snapshots.js";
+import { seedState } from "../conversation/state.js";
 import { toJson } from "../protocol/json.js";
-
-import { Conversation } from "./conversation.js";
+import { factsOf } from "../turns/facts.js";
+import { type Failure, NO_AGENT } from "../turns/failures.js";
+import { hasAgent, inputEventOf, summon } from "../turns/summon.js";
+import { Turn } from "../turns/turn.js";
 import type { Exchange } from "./exchange.js";
-import { factsOf } from "./facts.js";
-import { type Failure, NO_AGENT } from "./failures.js";
-import { historyFor } from "./history.js";
-import { stateSnapshot } from "./snapshots.js";
-import { seedState } from "./state.js";
-import { hasAgent, inputEventOf, summon } from "./summon.js";
 import { type Thread, TURN_BYTES } from "./thread.js";
-import { Turn } from "./turn.js";
 
 /** Runs the `before:io.input` gates, until nobody is left to answer. Resolves to a veto, if any. */
 export async function passGate(turn: Turn, input: InputEvent, gone: Promise<unknown>): Promise<Failure | undefined> {

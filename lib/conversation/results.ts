@@ -1,5 +1,5 @@
 import type { ToolMessage } from "@ag-ui/core";
-import type { ToolResult } from "../../types/agent.js";
+import type { ToolResult } from "../../types/run.js";
 import type { Answer } from "../../types/waiting.js";
 import { toJson } from "../protocol/json.js";
 import { isContentParts } from "../protocol/shapes.js";

@@ -67,7 +67,7 @@ function restoreUnsent(previous: readonly Message[], sent: Message[]): Message[]
 }
 
 /** A new turn's history, and what its client has to be told to match it. */
-export interface History {
+interface History {
   messages: Message[];
   /** Results of the last turn's calls that the client lacks, or holds an invention of. */
   results: [callId: string, result: ResultContent][];
