@@ -1,13 +1,8 @@
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
 import ts from "typescript";
-
-const root = fileURLToPath(new URL("..", import.meta.url));
-const read = (path) => readFileSync(join(root, path), "utf8");
-const manual = readdirSync(join(root, "docs")).filter((name) => name.endsWith(".md"));
-const pages = ["README.md", "CONTRIBUTING.md", "example-app/README.md", ...manual.map((name) => `docs/${name}`)];
+import { blocks, compileSamples, manual, pages, read, root } from "./support/docs.js";
 
 const entryPoints = Object.entries(JSON.parse(read("package.json")).exports)
   .filter(([, target]) => target.types)
@@ -16,55 +11,37 @@ const entryPoints = Object.entries(JSON.parse(read("package.json")).exports)
     join(root, types.replace("dist/", "").replace(".d.ts", ".ts")),
   ]);
 
-/** Each sample as a module of its own, named after its page and line. */
-const samples = new Map(
-  pages.flatMap((page) => {
-    const text = read(page);
-    return [...text.matchAll(/^```ts\n(.*?)^```/gms)].map((match) => {
-      const line = text.slice(0, match.index).split("\n").length;
-      return [join(root, `${page}.${line}.ts`), `${match[1]}export {};`];
-    });
-  }),
-);
-
 describe("the documentation", function () {
   this.timeout(180_000);
-  let program;
-  let host;
+  let samples, checker, publicNames;
 
   before(() => {
-    const options = {
-      strict: true,
-      noEmit: true,
-      skipLibCheck: true,
-      target: ts.ScriptTarget.ES2023,
-      module: ts.ModuleKind.NodeNext,
-      types: ["node"],
-      paths: Object.fromEntries(entryPoints.map(([name, source]) => [name, [source]])),
-    };
-    host = ts.createCompilerHost(options);
-    host.readFile = (path) => samples.get(path) ?? ts.sys.readFile(path);
-    program = ts.createProgram([...samples.keys(), ...entryPoints.map(([, source]) => source)], options, host);
+    const paths = Object.fromEntries(entryPoints.map(([name, source]) => [name, [source]]));
+    samples = compileSamples("ts", root, { paths }, Object.values(paths).flat());
+    checker = samples.program.getTypeChecker();
+    publicNames = entryPoints.flatMap(([entryPoint, source]) =>
+      checker
+        .getExportsOfModule(checker.getSymbolAtLocation(samples.program.getSourceFile(source)))
+        .map((symbol) => (symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol))
+        .map((symbol) => ({ entryPoint, symbol })),
+    );
   });
 
-  it("has samples that compile under strict", () => {
-    assert.ok(samples.size > 0);
-    const diagnostics = [...samples.keys()].flatMap((path) => {
-      const file = program.getSourceFile(path);
-      return [...program.getSyntacticDiagnostics(file), ...program.getSemanticDiagnostics(file)];
-    });
-    assert.equal(ts.formatDiagnostics(diagnostics, host), "");
+  it("has samples that compile under strict", () => assert.equal(samples.problems(), ""));
+
+  it("has no sample in a language that nothing compiles", () => {
+    // The interop suite compiles the tsx blocks, since it has the packages that they import.
+    const known = ["ts", "tsx", "sh", "nginx", "text"];
+    assert.deepEqual(
+      blocks.filter(({ language }) => !known.includes(language)).map(({ page, line }) => `${page}:${line}`),
+      [],
+    );
   });
 
   it("has a comment on every public name", () => {
-    const checker = program.getTypeChecker();
-    const bare = entryPoints.flatMap(([name, source]) =>
-      checker
-        .getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(source)))
-        .map((symbol) => (symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol))
-        .filter((symbol) => symbol.getDocumentationComment(checker).length === 0)
-        .map((symbol) => `${name}: ${symbol.name}`),
-    );
+    const bare = publicNames
+      .filter(({ symbol }) => symbol.getDocumentationComment(checker).length === 0)
+      .map(({ entryPoint, symbol }) => `${entryPoint}: ${symbol.name}`);
     assert.deepEqual(bare, []);
   });
 
@@ -94,12 +71,18 @@ describe("the documentation", function () {
     );
   });
 
-  it("explains every error code", () => {
-    const codes = [...read("types/errors.ts").matchAll(/\| "(\w+)"/g)].map(([, code]) => code);
-    assert.ok(codes.length > 0);
-    assert.deepEqual(
-      codes.filter((code) => !read("docs/options.md").includes(`\`${code}\``)),
-      [],
-    );
-  });
+  for (const [type, heading] of [
+    ["RefusalCode", "Before a run"],
+    ["RunErrorCode", "In a run"],
+    ["ModelErrorCode", "From the model bridges"],
+    ["ClientErrorCode", "From the client"],
+  ]) {
+    it(`has a row for each ${type}, and for no other code`, () => {
+      const { symbol } = publicNames.find(({ symbol }) => symbol.name === type);
+      const codes = checker.getDeclaredTypeOfSymbol(symbol).types.map(({ value }) => value);
+      const [section] = read("docs/options.md").split(`### ${heading}\n`)[1].split("\n#");
+      const rows = [...section.matchAll(/^\|(?: \d+ +\|)? `(\w+)`/gm)].map(([, code]) => code);
+      assert.deepEqual(rows.sort(), codes.sort());
+    });
+  }
 });

@@ -19,7 +19,8 @@ export type Agent =
       run: AgentFunction;
       /**
        * Called when an answer arrives for a turn that failed or whose process is gone. Approved calls have been
-       * settled by then, so a loop that works from `turn.messages` passes `run` here too.
+       * settled by then, so a loop that works from `turn.messages` passes `run` here too. It starts
+       * from its first line, so one that calls `turn.ask` itself should look in `turn.answers` first.
        */
       resume?: AgentFunction;
       /** The tools that {@link Turn.callTool} can run. */
@@ -34,7 +35,7 @@ export interface Turn extends RunFacts {
   readonly threadId: string;
   /** An opaque, stable key of owner and thread. Store by this, since callers choose `threadId`. */
   readonly sessionId: string;
-  /** The text of the trailing user message; empty when the history ends in something else. */
+  /** The text of the trailing user message; empty when the history ends otherwise. In `resume`, of the last one. */
   readonly input: string;
   /**
    * The history, growing with the turn's own output. It leaves out system, developer, activity and subagent
@@ -95,7 +96,7 @@ export type PipeSource = AsyncIterable<PipeItem> | Iterable<PipeItem>;
 export interface PipeResult {
   /** Its answer text. */
   text: string;
-  /** The calls that it announced, ready for {@link Turn.callTool}. */
+  /** The calls that it announced and did not answer itself, ready for {@link Turn.callTool}. */
   toolCalls: Required<ToolCallRequest>[];
 }
 
@@ -115,7 +116,7 @@ export interface ToolContext {
   turn: Turn;
   /** The call's id. */
   toolCallId: string;
-  /** Aborts when the turn is cancelled. */
+  /** Aborts when the turn is cancelled or fails. */
   signal: AbortSignal;
   /** Whose run made the call. */
   requestedBy: Principal | undefined;

@@ -73,7 +73,7 @@ export interface InputEvent extends TurnEvent, RunFacts {
   sessionId: string;
   /** The `name` of the router that took the request. */
   agent: string;
-  /** The text of the trailing user message; empty when the history ends in something else. */
+  /** The text of the trailing user message; empty when the history ends otherwise. In `io.resume`, of the last one. */
   readonly content: string;
   /** The history before that message. `live.messages` has the message too, with its images and files. */
   readonly preloadMessages: readonly ModelMessage[];
@@ -144,13 +144,13 @@ export interface RunEvent extends TurnEvent {
 
 /** Each bus event, by name. */
 export interface BusEvents {
-  /** From the middleware: a user's message is about to reach the agent. */
+  /** From the middleware: an input, or a user message on a continuation, is about to reach the agent. */
   "before:io.input": InputEvent & Gate;
   /** From the middleware: a turn begins. Whoever takes it up must end it with `agent.turn.end`. */
   "io.input": InputEvent;
   /** From the middleware: like `io.input`, for a lost turn. With no listener, such a turn stays lost. */
   "io.resume": ResumeEvent;
-  /** From the middleware: a question or an approval ended. */
+  /** From the middleware: a question or an approval ended. From the host: it was answered by another channel. */
   "hitl.responded": ResponseEvent;
   /** From the middleware: stop working on the turn, then emit `agent.turn.end`. */
   "cancel.request": TurnEvent & { reason: CancelReason };

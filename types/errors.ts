@@ -16,7 +16,7 @@ export type RefusalCode =
   | "cross_site"
   /** 413: the body is past `limits.bodyBytes` or `limits.jsonValues`. */
   | "body_too_large"
-  /** 415: the body is not `application/json`. */
+  /** 415: the body is not `application/json`, or its charset or encoding is unknown. */
   | "unsupported_media_type"
   /** 429: the caller is at their share of `limits`. */
   | "too_many_requests"
@@ -24,16 +24,19 @@ export type RefusalCode =
   | "internal_error"
   /** 503: the identity provider could not be reached. */
   | "auth_unavailable"
-  /** 503: the server is at its `limits`. */
+  /** 503: the server is at its `limits`, or the thread stayed busy. */
   | "overloaded"
-  /** 503: the store could not be reached. */
+  /** 503: the store could not be reached, or holds the thread in a newer format. */
   | "store_unavailable"
   /** 503: `close()` was called. */
   | "shutting_down";
 
-/** Codes that the middleware puts on `RUN_ERROR`. An {@link AguiError} thrown by the agent brings its own. */
+/**
+ * Codes that the middleware puts on `RUN_ERROR`. An `AguiError` thrown by the agent brings its own, and a request that
+ * fails after its stream has begun may get a {@link RefusalCode}.
+ */
 export type RunErrorCode =
-  /** The agent threw. The cause is in the log. */
+  /** The agent threw, or returned what JSON cannot hold. The cause is in the log. */
   | "agent_error"
   /** There is no `agent`, and nothing listens for `io.input`. */
   | "no_agent"
@@ -43,9 +46,9 @@ export type RunErrorCode =
   | "thread_busy"
   /** `resume` names an unknown interrupt, names one twice or leaves one out. */
   | "invalid_resume"
-  /** The turn that asked is gone and cannot be resumed. */
+  /** The turn that asked is gone and cannot be resumed, or its replica lost the thread or the stream. */
   | "turn_lost"
-  /** The run was stopped, and the client is too old for the cancelled outcome. */
+  /** The turn was cancelled, and the client is too old for the cancelled outcome. */
   | "cancelled"
   /** An interrupt could not be stored, so it was not sent. */
   | "store_unavailable"

@@ -58,7 +58,7 @@ export interface CorsOptions {
 export interface Limits {
   /** A request body. Past it: 413. Default: 16 MiB. */
   bodyBytes: number;
-  /** Nesting in a request body. Past it: 400. Default: 128. */
+  /** Nesting in a request body, up to 1,000. Past it: 400. Default: 128. */
   jsonDepth: number;
   /** Values in a request body, at any depth. Past it: 413. Default: 500,000. */
   jsonValues: number;

@@ -26,7 +26,7 @@ export interface RemoteAgentOptions extends EndpointOptions, RemoteDefaults {
   description?: string;
   /** A fixed token. */
   bearerToken?: string;
-  /** The environment variable that holds one, read at once. It wins over `bearerToken`. */
+  /** The environment variable that holds one, read at start-up. If it is set, it wins over `bearerToken`. */
   bearerTokenEnv?: string;
   /** A token that changes. Not with `bearerToken` or `bearerTokenEnv`. */
   token?: RemoteToken;
@@ -40,7 +40,10 @@ export interface RemoteAgentsOptions extends RemoteDefaults {
   agents: readonly RemoteAgentOptions[];
 }
 
-/** The cache of answers. Errors, calls that asked the user or left a tool call open, and answers over 1 MiB are never kept. */
+/**
+ * The cache of answers. Errors, calls that asked the user or left a tool call open, and answers over 1 MiB are never
+ * kept.
+ */
 export interface RemoteCacheOptions {
   /** How many answers to keep; 0 sets no bound. Default: 128. */
   size?: number;
