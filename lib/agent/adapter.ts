@@ -40,7 +40,7 @@ async function runTurn(
     const returned = await loop(AgentTurn.create(scope));
     const result =
       isSource(returned) || types.isGeneratorObject(returned)
-        ? await new Pipe(scope).read(returned as PipeSource, false)
+        ? await new Pipe(scope).read(returned as PipeSource, true)
         : returned;
     channel.emit("agent.turn.end", { turnId, result });
   } catch (error) {

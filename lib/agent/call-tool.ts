@@ -53,6 +53,13 @@ async function execute(
   options: CallOptions,
 ): Promise<ToolResult> {
   const { tool, approved } = options;
+  if (!tool && approved) {
+    scope.channel.log.warn(
+      { tool: name },
+      "an approved call outlived its turn, and was not run: its tool is not in agent.tools",
+    );
+    return { error: "Not run: the call was approved, but the server has restarted since. Make it again." };
+  }
   if (!tool) return { error: `Unknown tool: ${name}` };
   const problem = problemWith(args, tool);
   if (problem) return { error: `Invalid arguments: ${problem}` };

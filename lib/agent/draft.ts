@@ -69,7 +69,7 @@ export class Draft implements ProxyHandler<object> {
 
   ownKeys(): string[] {
     const keys = [...new Set([...Object.keys(this.#base), ...this.#touched.keys()])].filter((key) => this.#holds(key));
-    return this.#isList ? [...keys, "length"] : keys;
+    return this.#isList ? [...keys.sort((a, b) => Number(a) - Number(b)), "length"] : keys;
   }
 
   getOwnPropertyDescriptor(target: object, key: string | symbol): PropertyDescriptor | undefined {

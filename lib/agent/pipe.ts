@@ -33,8 +33,9 @@ export class Pipe {
   }
 
   /** Resolves to what the source returns. It stops reading, and closes the source, once the turn has ended. */
-  async read(source: PipeSource, keepsText: boolean): Promise<unknown> {
-    const { channel, live, turnId } = this.#scope;
+  async read(source: PipeSource, isLoop: boolean): Promise<unknown> {
+    const scope = this.#scope;
+    const { channel, live, turnId } = scope;
     // A string is iterable too, but by the character.
     const iterator = isSource(source)
       ? source[Symbol.asyncIterator]()
@@ -48,9 +49,10 @@ export class Pipe {
         const step = await iterator.next();
         if (step.done) return step.value;
         const item = step.value;
+        if (isLoop) scope.yieldingCall = isObject(item) && "type" in item && item.type === "TOOL_CALL_CHUNK";
         if (typeof item === "string") {
           channel.emit("llm.stream.chunk", { turnId, content: item });
-          if (keepsText) this.text += item;
+          if (!isLoop) this.text += item;
         } else if (item !== undefined && item !== null) {
           if (isObject(item) && "type" in item) this.#emit(item);
           else if (isObject(item) && "usage" in item) channel.emit("llm.usage", { turnId, usage: item.usage });

@@ -42,6 +42,11 @@ export class Scope {
   steps?: Map<string, number>;
   /** The call whose `execute` is on the stack. */
   executing?: string;
+  /** Whether the last thing that the loop yielded was a chunk of a call. */
+  yieldingCall = false;
+  /** Whether a `state.update` is under way. */
+  editing = false;
+  #refreshing?: Promise<void>;
   #pending?: Set<(reason: Error) => void>;
 
   constructor(
@@ -63,14 +68,15 @@ export class Scope {
   track<T>(work: () => Promise<T>, changesMessages = true): Promise<T> {
     const tracked = new Promise<T>((resolve, reject) => {
       const pending = this.#watchSignal();
-      const done = () => {
-        pending.delete(reject);
-        if (changesMessages && pending.size === 0) this.refreshMessages();
-      };
       pending.add(reject);
+      const done = (settle: () => void) => {
+        pending.delete(reject);
+        if (changesMessages && this.watchesMessages) void this.#refreshSoon().then(settle);
+        else settle();
+      };
       work().then(
-        (value) => (done(), resolve(value)),
-        (error: Error) => (done(), reject(error)),
+        (value) => done(() => resolve(value)),
+        (error: Error) => done(() => reject(error)),
       );
     });
     tracked.catch(ignore);
@@ -86,6 +92,20 @@ export class Scope {
     } finally {
       this.executing = outer;
     }
+  }
+
+  /** Calls that settle together share one refresh, so that a batch does not rebuild the history for each. */
+  #refreshSoon(): Promise<void> {
+    return (this.#refreshing ??= Promise.resolve().then(() => {
+      this.#refreshing = undefined;
+      this.refreshMessages();
+    }));
+  }
+
+  /** A generator that stops to wait has finished the call that it was yielding as chunks. */
+  endYieldedCall(): void {
+    if (this.yieldingCall) this.channel.emit("llm.stream.end", { turnId: this.turnId });
+    this.yieldingCall = false;
   }
 
   refreshMessages(): void {

@@ -6,13 +6,22 @@ import { Draft } from "./draft.js";
 import { ignore, type Scope } from "./scope.js";
 
 /** Turns edits into patches, which the middleware applies to the document and sends on. */
-export function stateOf({ channel, turnId, live }: Scope): TurnState {
+export function stateOf(scope: Scope): TurnState {
+  const { channel, turnId, live } = scope;
+
   function update<T>(edit: (draft: T) => unknown): void {
     const { state } = live;
     if (typeof state !== "object" || state === null)
       throw new TypeError("state: the state is not an object or an array");
     const draft = new Draft(state);
-    const returned = edit(draft.proxy as T);
+    if (scope.editing) throw new TypeError("state: inside state.update, edit its draft");
+    let returned: unknown;
+    scope.editing = true;
+    try {
+      returned = edit(draft.proxy as T);
+    } finally {
+      scope.editing = false;
+    }
     if (isThenable(returned)) {
       returned.then(ignore, ignore);
       throw new TypeError("state.update: the edit must be synchronous");

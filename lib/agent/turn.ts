@@ -106,7 +106,7 @@ export class AgentTurn implements Omit<Turn, keyof RunFacts> {
     ready.catch(ignore);
     return this.#scope.track(async () => {
       const pipe = new Pipe(this.#scope);
-      await pipe.read(await ready, true);
+      await pipe.read(await ready, false);
       return pipe.result;
     });
   };
@@ -119,6 +119,7 @@ export class AgentTurn implements Omit<Turn, keyof RunFacts> {
     return this.#scope.track(async () => {
       const { signal, ...question } = options;
       checkQuestion(question);
+      if (this.#callId === undefined) this.#scope.endYieldedCall();
       const { turnId, id, principal, ...answer } = await request(
         this.#scope,
         { ...question, toolCallId: this.#callId },
@@ -129,6 +130,7 @@ export class AgentTurn implements Omit<Turn, keyof RunFacts> {
   };
 
   readonly callTool = (call: ToolCallRequest, tool?: ToolImplementation) => {
+    if (this.#callId === undefined) this.#scope.endYieldedCall();
     // `calls.map(turn.callTool)` passes an index as `tool`.
     return callOn(this.#scope, call, {
       tool: typeof tool === "object" ? tool : undefined,

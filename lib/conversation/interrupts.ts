@@ -94,6 +94,10 @@ function readAnswer(question: Question, payload: unknown): Reading {
   const fields = withoutNulls(payload) as Pick<ResponseEvent, "choiceId" | "freeText" | "editedPayload">;
   const problem = validatorFor(ANSWER_SCHEMA)(fields, "payload");
   if (problem) return problem;
+  const keys = Object.keys(fields);
+  if (keys.length > 0 && !keys.some((key) => key === "choiceId" || key === "freeText" || key === "editedPayload")) {
+    return "payload must have choiceId, freeText or editedPayload, or be empty";
+  }
   const mode = modeOf(question);
   const choiceId = fields.choiceId || (fields.freeText ? undefined : question.defaultChoiceId);
   const isOffered = choiceId === undefined ? mode !== "choices" : question.choices?.some(({ id }) => id === choiceId);

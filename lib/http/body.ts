@@ -10,14 +10,14 @@ export function hasBody({ headers }: IncomingMessage): boolean {
 }
 
 /** Counts a body while it is being read, and returns a function that stops. Throws if there is no room from the start. */
-function countBody(request: IncomingMessage, declared: number, hold: Hold, refuse: (refusal: Refusal) => void) {
-  if (declared < TRANSIT_STEP_BYTES || !request.readable) return undefined;
+function countBody(request: IncomingMessage, length: number, hold: Hold, refuse: (refusal: Refusal) => void) {
+  if (length < TRANSIT_STEP_BYTES || !request.readable) return undefined;
   let received = 0;
   function onData({ length }: Buffer): void {
     const refusal = (received += length) >= TRANSIT_STEP_BYTES && hold(received);
     if (refusal) refuse(refusal);
   }
-  const refusal = Number.isNaN(declared) ? void request.on("data", onData) : hold(declared);
+  const refusal = Number.isNaN(length) ? void request.on("data", onData) : hold(length);
   if (refusal) throw refusal;
   return () => {
     request.off("data", onData);
@@ -28,7 +28,8 @@ function countBody(request: IncomingMessage, declared: number, hold: Hold, refus
 /** Returns a function that resolves to a request's JSON body, whether or not the host has read it already. */
 export function bodyReader(limits: Limits) {
   const maxBytes = limits.bodyBytes;
-  const options = { limit: maxBytes, strict: false, type: () => true };
+  // The protocol has no compressed requests, and there would be no telling in advance what one takes.
+  const options = { limit: maxBytes, inflate: false, strict: false, type: () => true };
   // Checking needs the body as one buffer, which costs a copy, so a body too short to fail the check is spared it.
   const parseShort = bodyParser.json(options);
   const parseLong = bodyParser.json({
@@ -40,7 +41,8 @@ export function bodyReader(limits: Limits) {
   function refusalFor(error: Error & { status?: number }): Refusal {
     if (error instanceof Refusal) return error;
     if (error.status === 413) return tooLarge();
-    if (error.status === 415) return new Refusal("unsupported_media_type", error.message);
+    if (error.status === 415)
+      return new Refusal("unsupported_media_type", `The body must be uncompressed UTF-8: ${error.message}`);
     return new Refusal("invalid_json", `The body is not valid JSON: ${error.message}`);
   }
 
@@ -62,16 +64,17 @@ export function bodyReader(limits: Limits) {
           throw refusalFor(error as Error);
         }
       }
-      // There is no telling what a compressed body will come to.
-      const declared = (headers["content-encoding"] ?? "identity") === "identity" ? length : maxBytes;
-      const stopCounting = countBody(request, declared, hold, (refusal) => {
-        // The parser would go on collecting the rest, so the connection ends with the refusal.
-        request.pause();
-        response.setHeader("Connection", "close");
+      const holdWithinLimit: Hold = (bytes) => (bytes > maxBytes ? tooLarge() : hold(bytes));
+      const stopCounting = countBody(request, length, holdWithinLimit, (refusal) => {
+        // Past its own limit the parser discards the rest. Short of that it would collect it, so the connection ends.
+        if (refusal.status !== 413) {
+          request.pause();
+          response.setHeader("Connection", "close");
+        }
         stopCounting?.();
         reject(refusal);
       });
-      (mayBeTooLarge(declared, limits) ? parseLong : parseShort)(request, response, (error?: Error) => {
+      (mayBeTooLarge(length, limits) ? parseLong : parseShort)(request, response, (error?: Error) => {
         stopCounting?.();
         if (error) reject(refusalFor(error));
         else resolve(request.body);

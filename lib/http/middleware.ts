@@ -54,7 +54,8 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
   const capabilities = capabilitiesOf(settings);
   const service = new Service(settings, log);
   const readBody = bodyReader(limits);
-  const transit = new Transit(limits);
+  const uploads = new Transit(2 * limits.bodyBytes, limits);
+  const unread = new Transit(4 * Math.max(limits.bodyBytes, limits.bufferedBytes), limits);
   const accountOf = (principal: Principal | undefined) => (authenticator.shared ? undefined : identityOf(principal));
 
   const streamRoute =
@@ -62,13 +63,18 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
     async (request, response, principal) => {
       const { headers: sent, socket } = request;
       const account = accountOf(principal);
-      const hold = transit.holdFor(account);
-      const { input, bytes, quirks } = readInput(await readBody(request, response, hold), kind, settings, log);
+
+      const { input, bytes, quirks } = readInput(
+        await readBody(request, response, uploads.holdFor(account)),
+        kind,
+        settings,
+        log,
+      );
       const sessionId = sessionIdOf(settings, principal, input.threadId);
 
       const headers = forwardedHeaders(sent, settings.headerPrefix);
       const depth = Math.max(0, Math.trunc(Number(sent[DELEGATION_DEPTH_HEADER])) || 0);
-      const sink = new ResponseSink(response, socket, limits.detachedMs, hold);
+      const sink = new ResponseSink(response, socket, limits.detachedMs, unread.holdFor(account));
       await service.threads.handle(
         { kind, sessionId, account, principal, input, bytes, quirks, headers, depth, detachable },
         sink,
@@ -78,7 +84,7 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
   const stopRoute: Route = async (request, response, principal) => {
     const sessionId = sessionIdOf(settings, principal, threadIdIn(request.url));
     const body = hasBody(request)
-      ? await readBody(request, response, transit.holdFor(accountOf(principal)))
+      ? await readBody(request, response, uploads.holdFor(accountOf(principal)))
       : undefined;
     const runId = isObject(body) && typeof body.runId === "string" ? body.runId : undefined;
     sendJson(response, 200, { stopped: await service.threads.handle({ kind: "stop", sessionId, runId }) });

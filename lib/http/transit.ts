@@ -8,7 +8,7 @@ export const TRANSIT_STEP_BYTES = 128 * 1024;
 export type Hold = (bytes: number) => Refusal | undefined;
 
 /**
- * Bounds the bodies that are being read and the responses that are not, which slow clients could otherwise fill the
+ * Bounds the bodies that are being read, or the responses that are not, which slow clients could otherwise fill the
  * memory with. This is apart from the threads' budget, so that a server which is full can still be sent its answers.
  */
 export class Transit {
@@ -17,9 +17,9 @@ export class Transit {
   readonly #byAccount = new Map<string, number>();
   #total = 0;
 
-  constructor({ bodyBytes, bufferedBytes, memoryBytes }: Limits) {
-    this.#maxForOne = 2 * Math.max(bodyBytes, bufferedBytes);
-    this.#maxForAll = Math.max(this.#maxForOne, memoryBytes / 2);
+  constructor(maxForOne: number, { memoryBytes }: Limits) {
+    this.#maxForOne = maxForOne;
+    this.#maxForAll = Math.max(maxForOne, memoryBytes / 2);
   }
 
   holdFor(account: string | undefined): Hold {

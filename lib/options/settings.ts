@@ -55,6 +55,7 @@ const limits = strictObject({
   ...Object.fromEntries(Object.keys(DEFAULT_LIMITS).map((key) => [key, key.endsWith("Ms") ? duration : count])),
   // Deeper than this, the runtime's own JSON.stringify can overflow the stack.
   jsonDepth: { ...count, maximum: 1000 },
+  runMs: { if: { const: Infinity }, else: duration },
 });
 
 const check = optionsChecker(

@@ -14,6 +14,8 @@ import type { Owner } from "./writer.js";
 
 type Turn = TurnCore & { readonly toolCalls: ToolCalls };
 
+const ASIDES = new Set(["STATE_SNAPSHOT", "STATE_DELTA", "STEP_STARTED", "STEP_FINISHED", "CUSTOM"]);
+
 /** Most events are flat, and need no trip through JSON to be made safe. */
 function copyOf(event: unknown): unknown {
   return isObject(event) && Object.values(event).every((value) => typeof value === "string")
@@ -50,7 +52,9 @@ export class HostEvents {
     if (owner !== undefined && event.type !== "MESSAGES_SNAPSHOT") event.subagentRunId ??= owner;
     this.#opened = undefined;
     this.#given = event;
-    this.#chunks.accept(event);
+    // On the wire these would end a chunked item. But chunks never reach it, and an edit beside a call is not its end.
+    if (ASIDES.has(event.type)) this.#write(event);
+    else this.#chunks.accept(event);
     return this.#opened;
   }
 

@@ -19,9 +19,11 @@ const BRIDGED = ["workflow.progress", "code.exec.stdout", "subagent.iteration"];
 /** Questions with no turn that one of the routers on a bus has answered already. */
 const declined = new WeakSet<object>();
 
-function textIn({ content }: { content: unknown }): string {
+function textIn(payload: { content: unknown }): string {
+  const { content } = payload;
   if (typeof content === "string") return content;
-  if (content === undefined || content === null) return "";
+  // A model's delta often has no text, whereas a payload with no such field has its text under another name.
+  if ((content === undefined || content === null) && "content" in payload) return "";
   throw new Violation("content must be a string");
 }
 

@@ -67,8 +67,10 @@ export class ToolCalls {
     invocation.handled ||= frontend;
     if (repeated) return;
     // Announced, it would be run by the client after the loop had been told that it failed.
-    if (frontend && parentCallId !== undefined)
-      return this.#answer(id, name, { error: "A frontend tool cannot be called from inside another tool." });
+    if (frontend && parentCallId !== undefined) {
+      if (handled) invocation.id = writer.mint("call");
+      return this.#answer(invocation.id, name, { error: "A frontend tool cannot be called from inside another tool." });
+    }
 
     const call = announced ?? this.#announce(invocation, args, frontend);
     if (writer.ordering.isOpen("tool call", call.id)) writer.commit({ type: "TOOL_CALL_END", toolCallId: call.id });

@@ -72,6 +72,8 @@ export class Turn implements TurnCore {
   readonly #deadlines: Deadlines = new Deadlines(this);
   /** Output that has yet to be counted against the memory limit. */
   #uncounted = 0;
+  /** Whether the agent has changed the state since the latest run began. */
+  #changedState = false;
 
   constructor(thread: Home & { runtime: Runtime }, conversation: Conversation, threadId: string, facts: RunFacts) {
     this.runtime = thread.runtime;
@@ -105,10 +107,9 @@ export class Turn implements TurnCore {
   }
 
   broadcast(event: AguiEvent): void {
-    if (this.audience.streams.length === 0) {
-      this.conversation[event.type === "STATE_DELTA" || event.type === "STATE_SNAPSHOT" ? "stateUnseen" : "unseen"] =
-        true;
-    }
+    const changesState = event.type === "STATE_DELTA" || event.type === "STATE_SNAPSHOT";
+    this.#changedState ||= changesState;
+    if (this.audience.streams.length === 0) this.conversation[changesState ? "stateUnseen" : "unseen"] = true;
     this.audience.send(event);
     this.#uncounted += isDelta(event)
       ? event.delta.length
@@ -140,7 +141,7 @@ export class Turn implements TurnCore {
     this.facts = facts;
     this.live.announce(facts);
     this.requestBytes = request.bytes.rest;
-    this.conversation.unseen = this.conversation.stateUnseen = false;
+    this.conversation.unseen = this.conversation.stateUnseen = this.#changedState = false;
     this.#phase = "running";
     this.toolCalls.advertise(request.input.tools);
     const ids = {
@@ -200,6 +201,9 @@ export class Turn implements TurnCore {
 
   #lose(stream: Stream): void {
     this.writer.settle();
+    // There is no telling how much of what was written reached the client.
+    if (this.audience.streams.length === 0)
+      Object.assign(this.conversation, { unseen: true, stateUnseen: this.#changedState });
     this.#deadlines.detachedAt = Date.now();
     if (this.#canPark()) this.#park();
     else if (stream === this.#run?.lifeline || !this.begun) this.cancel("disconnect");

@@ -62,14 +62,7 @@ describe("a bad request is refused, the agent is not called and the thread is un
     ["nesting one past the limit", withRaw("state", nested(8)), /^400 .*state.*limits\.jsonDepth is 8/],
     ["nesting that would overflow the stack", withRaw("extra", nested(40_000)), /^400 .*extra.*limits\.jsonDepth/],
     ["a large body", text("x".repeat(100_000)), /^413 body_too_large: .*limits\.bodyBytes, 100000/],
-    [
-      "a small body that inflates",
-      gzipSync(text("x".repeat(1e6))),
-      /^413 /,
-      { ...JSON_TYPE, "content-encoding": "gzip" },
-    ],
-    ["broken gzip", text(), /^400 invalid_json/, { ...JSON_TYPE, "content-encoding": "gzip" }],
-    ["an unknown encoding", text(), /^415 .*"rot13"/, { ...JSON_TYPE, "content-encoding": "rot13" }],
+    ["a compressed body", gzipSync(text()), /^415 .*uncompressed/, { ...JSON_TYPE, "content-encoding": "gzip" }],
     ["an unknown charset", text(), /^415 .*LATIN1/, { "content-type": "application/json; charset=latin1" }],
     ["no content type", Buffer.from(text()), /^415 unsupported_media_type: .*application\/json/, {}],
     ["text/plain", text(), /^415 /, { "content-type": "text/plain; application/json" }],
@@ -126,7 +119,6 @@ describe("a request is accepted", () => {
   for (const [what, body, headers] of [
     ["with a charset, in any case", text("é"), { "content-type": "Application/JSON; charset=UTF-8" }],
     ["with a byte-order mark", `\ufeff${text("é")}`],
-    ["gzipped", gzipSync(text("é")), { ...JSON_TYPE, "content-encoding": "gzip" }],
   ]) {
     it(what, async () =>
       assert.match(await (await send((await serve({ agent: echo })).url, body, headers)).text(), /You said: é/),

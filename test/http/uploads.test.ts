@@ -33,6 +33,12 @@ describe("a body that is still being read", () => {
     });
   }
 
+  it("is refused as soon as it passes bodyBytes, and then holds nothing", async () => {
+    const { url } = await serve({ agent, limits });
+    assert.equal(await upload(url, " ".repeat(3000 * KB), {}).status, 413);
+    assert.equal(await upload(url, large("a")).finish(), 200);
+  });
+
   it("stops counting when its client goes", async () => {
     const { url, server } = await serve({ agent, limits });
     for (const threadId of ["a", "b", "c"]) {
@@ -53,7 +59,7 @@ describe("a response that is not being read", () => {
     const dropped = new Promise((resolve) =>
       server.on("request", (_, response) => response.on("close", () => resolve())),
     );
-    for (let copies = 0; copies < 5; copies++) {
+    for (let copies = 0; copies < 12; copies++) {
       const connecting = request(`${url}/agent/default/connect`, {
         method: "POST",
         headers: { "content-type": "application/json" },

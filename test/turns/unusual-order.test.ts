@@ -71,7 +71,82 @@ describe("a generator that streams calls as chunks", () => {
   });
 });
 
+describe("a call that is streamed as chunks", () => {
+  it("is not ended by a state edit beside it", async () => {
+    function* source(turn) {
+      for (const delta of ['{"doc":', '"hello"}']) {
+        yield { ...chunk("a", "write"), delta };
+        turn.state.set("progress", delta);
+      }
+    }
+    const { url } = await serve({ agent: async (turn) => (await turn.pipe(source(turn))).toolCalls });
+    assert.deepEqual((await post(url, input())).last.result, [{ id: "a", name: "write", args: { doc: "hello" } }]);
+  });
+
+  it("with no arguments does not keep a generator from parking", async () => {
+    async function* run(turn) {
+      yield* [chunk("a", "pay"), { ...chunk("b", "pay"), delta: undefined }];
+      await turn.callTool({ id: "a", name: "pay" });
+    }
+    const { url } = await serve({ agent: { run, tools: [gated(() => "paid")] } });
+    assert.equal((await post(url, input())).interrupts.length, 1);
+  });
+});
+
+describe("a run that is sent again after its socket dropped", () => {
+  it("catches up on what the dead socket was given, and does not roll the state back", async () => {
+    const bus = createBus();
+    async function agent(turn) {
+      turn.state.set("orders", ["A-1"]);
+      turn.text("Do not ");
+      await once(bus, "agui.run.start");
+      turn.text("pay.");
+      return turn.state.get();
+    }
+    const { url } = await serve({ bus, agent });
+    const body = input({ state: { orders: [] } });
+    const first = await openRun(`${url}/agent/default/run`, body);
+    await first.until("TEXT_MESSAGE_CONTENT");
+    first.abort();
+    const { text, last } = await post(`${url}/agent/default/run`, { ...body, runId: "again" });
+    assert.deepEqual([text, last.result], ["Do not pay.", { orders: ["A-1"] }]);
+  });
+});
+
+describe("a loop", () => {
+  it("that holds `messages` sees a result while another call is still running", async () => {
+    async function agent({ messages, callTool }) {
+      void callTool({ name: "slow" }, { execute: () => new Promise(() => {}) });
+      await callTool({ name: "charge" }, { execute: () => "charged" });
+      return messages.at(-1).content;
+    }
+    assert.equal((await post((await serve({ agent })).url, input())).last.result, "charged");
+  });
+
+  it("cannot edit the state from inside an edit", async () => {
+    const agent = ({ state }) => assert.throws(() => state.update(() => state.set("a", 1)), /inside state\.update/);
+    assert.equal((await post((await serve({ agent })).url, input())).last.type, "RUN_FINISHED");
+  });
+
+  it("is not handed an answer whose keys are all unknown", async () => {
+    const { url } = await serve({ agent: (turn) => turn.ask({ prompt: "Name?" }), limits: { runMs: Infinity } });
+    const { interrupts } = await post(url, answering(await post(url, input()), { text: "mistyped" }));
+    assert.match(interrupts[0].metadata.error, /freeText/);
+  });
+});
+
 describe("a tool", () => {
+  it("gets an error for each of several frontend calls that have no id", async () => {
+    const execute = (_, { turn }) =>
+      Promise.all([turn.callTool({ name: "locate" }), turn.callTool({ name: "locate" })]);
+    const { url } = await serve({ agent: (turn) => turn.callTool({ name: "outer" }, { execute }) });
+    const { output } = (await post(url, input({ tools }))).last.result;
+    assert.deepEqual(
+      output.map(({ error }) => /inside another tool/.test(error)),
+      [true, true],
+    );
+  });
+
   it("can call a gated one through the loop's own turn", async () => {
     const run = (turn) => turn.callTool({ name: "outer" }, { execute: () => turn.callTool({ name: "pay" }) });
     const { url } = await serve({ agent: { run, tools: [gated(() => "paid")] } });

@@ -45,7 +45,7 @@ describe("the package, outside the checkout", () => {
         .split("\n")
         .map((path) => path.split("/")[1]),
     );
-    assert.deepEqual([...top].sort(), ["CHANGELOG.md", "LICENSE", "README.md", "dist", "package.json"]);
+    assert.deepEqual([...top].sort(), ["CHANGELOG.md", "LICENSE", "README.md", "dist", "docs", "package.json"]);
   });
 
   it("passes publint and @arethetypeswrong/cli", async () => {

@@ -15,7 +15,7 @@ const list = (count, itemAt) => `[${Array.from({ length: count }, (_, index) => 
 const filled = (itemAt) => list(Math.floor(ROOM / (itemAt(0).length + 1)), itemAt);
 /** The same, but no more than limits.jsonValues allows. */
 function crammed(itemAt) {
-  const valuesEach = itemAt(0).replaceAll(/[^[{:]/g, "").length;
+  const valuesEach = itemAt(0).replaceAll(/[^[{,]/g, "").length + 1;
   return list(Math.floor(Math.min(ROOM / (itemAt(0).length + 1), VALUES / valuesEach)), itemAt);
 }
 const id = (index) => index.toString(36).padStart(5, "0");
@@ -50,7 +50,11 @@ async function timed(host, body, options?) {
 const PAST_A_LIMIT = {
   "a body past bodyBytes": [413, () => bodyOf({ history: saying("x".repeat(16 * MIB)) })],
   "a body that gives no length": [413, () => " ".repeat(64 * MIB), { "transfer-encoding": "chunked" }],
-  "a body that inflates past it": [413, () => gzipSync(Buffer.alloc(256 * MIB, " ")), { "content-encoding": "gzip" }],
+  "a compressed body, which could inflate past it": [
+    415,
+    () => gzipSync(Buffer.alloc(256 * MIB, " ")),
+    { "content-encoding": "gzip" },
+  ],
   "nesting just past jsonDepth": [400, () => withField("state", "[".repeat(128) + "]".repeat(128))],
   "16 MiB of nested arrays": [413, () => withField("state", "[".repeat(ROOM / 2) + "]".repeat(ROOM / 2))],
   "16 MiB of arrays that never close": [413, () => "[".repeat(ROOM)],
@@ -65,8 +69,8 @@ const PAST_A_LIMIT = {
 
 const AWKWARD = {
   "empty objects": () => withField("state", `{"all":${crammed(() => "{}")}}`),
-  "short strings": shortStrings,
-  zeros,
+  "short strings": () => withField("state", `{"all":${crammed((index) => `"${id(index)}"`)}}`),
+  zeros: () => withField("state", `{"all":${crammed(() => "0")}}`),
   keys: () => withField("state", `{${crammed((index) => `"${id(index)}":0`).slice(1, -1)}}`),
   "nesting just under jsonDepth": () =>
     withField(
