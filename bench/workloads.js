@@ -85,7 +85,9 @@ export const WORKLOADS = [
   {
     name: "short",
     label: "Short run, µs",
-    rounds: 11,
+    // Long enough for each round to include full collections, which cost more where threads are kept.
+    rounds: 7,
+    roundMs: 1500,
     measure: cpu({ tokens: 20 }, { runs: 400, width: 16 }),
     targets: [underTanStack(3), underRecipe(1)],
   },

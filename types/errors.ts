@@ -16,7 +16,7 @@ export type RefusalCode =
   | "cross_site"
   /** 413: the body is past `limits.bodyBytes` or `limits.jsonValues`. */
   | "body_too_large"
-  /** 415: the body is not `application/json`, or its charset or encoding is unknown. */
+  /** 415: the body is not `application/json`, is compressed, or has an unknown charset. */
   | "unsupported_media_type"
   /** 429: the caller is at their share of `limits`. */
   | "too_many_requests"

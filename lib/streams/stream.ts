@@ -58,11 +58,15 @@ export class Stream {
     this.#profile = profile;
     this.#pacing = pacing;
     this.#holdsState = input.state !== undefined;
-    sink.onClose = () => this.#close();
-    sink.onDrain = () => {
+    // V8 puts a function that is written straight into a property in the old generation, where it would keep the whole
+    // run alive until the next full collection.
+    const onClose = () => this.#close();
+    const onDrain = () => {
       this.blocked = false;
       this.onDrain?.();
     };
+    sink.onClose = onClose;
+    sink.onDrain = onDrain;
     this.send({ type: "RUN_STARTED", threadId, runId, parentRunId, protocolVersion: PROTOCOL_VERSION });
   }
 

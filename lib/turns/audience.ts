@@ -16,12 +16,15 @@ export class Audience {
   add(stream: Stream, onFlush: () => void, onGone: () => void): void {
     stream.onFlush = onFlush;
     this.streams = this.streams.concat(stream);
-    stream.onDrain = () => this.#wake();
-    stream.onClose = () => {
+    // Named first, so that V8 does not put them, and with them the turn, in the old generation.
+    const onDrain = () => this.#wake();
+    const onClose = () => {
       this.streams = this.streams.filter((other) => other !== stream);
       onGone();
       this.#wake();
     };
+    stream.onDrain = onDrain;
+    stream.onClose = onClose;
     this.#wake();
   }
 
