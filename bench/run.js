@@ -72,9 +72,9 @@ async function runWorkloads() {
   const ours = contenders.filter(({ through }) => through);
   const figures = [];
   const verdicts = [];
-  for (const { name, label, measure, only, rounds = 5, roundMs = 300, targets = [] } of workloads) {
+  for (const { name, label, measure, only, rounds = 5, warmUpMs = 1500, roundMs = 300, targets = [] } of workloads) {
     const entrants = contenders.filter((contender) => only?.includes(contender.name) ?? true);
-    const row = await measure(name, entrants, settingsFor({ rounds, warmUpMs: 1500, roundMs }));
+    const row = await measure(name, entrants, settingsFor({ rounds, warmUpMs, roundMs }));
     figures.push([label, ...contenders.map(({ name }) => figure(row[name]))]);
     for (const target of targets) {
       const cells = ours.map(({ name }) => (name in row ? target.judge(row[name], row) : ""));

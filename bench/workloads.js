@@ -72,6 +72,7 @@ export const WORKLOADS = [
   {
     name: "paced",
     label: "Paced, µs a token",
+    warmUpMs: 3000,
     measure: paced(),
     targets: [underTanStack(2), underRecipe(1.3)],
   },
@@ -79,6 +80,7 @@ export const WORKLOADS = [
     name: "flush",
     label: "Paced, `flushIntervalMs: 50`, µs a token",
     only: ["recipe", "function"],
+    warmUpMs: 3000,
     measure: paced({ flushIntervalMs: 50 }),
     targets: [underRecipe(2)],
   },

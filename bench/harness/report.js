@@ -9,7 +9,7 @@ const LINEAR_GROWTH = 15;
 
 export function growth(usual, large) {
   if (usual === 0) return "";
-  return `${figure(large / usual)}x${large / usual > LINEAR_GROWTH ? ", **faster than its input**" : ""}`;
+  return `${figure(large / usual)}x${large / usual > LINEAR_GROWTH ? ", **grows faster than its input**" : ""}`;
 }
 
 const verdict = (text, met) => `${text}, ${met ? "met" : "**missed**"}`;

@@ -30,11 +30,14 @@ export class Identities {
     const before = this.#remove(binding.turnId);
     if (before) this.#clear(before, binding.tags);
     // Context tags can be large, and are never cleared, so they need not be kept.
-    const reserved = Object.entries(binding.tags).filter(([key]) => isReservedTag(key));
+    const { turnId, sessionId, tags } = binding;
+    const keys = Object.keys(tags);
+    const reserved = keys.filter(isReservedTag);
     if (reserved.length > 0) {
-      const kept = { ...binding, tags: Object.fromEntries(reserved) };
-      this.#byTurn.set(binding.turnId, kept);
-      this.#bySession.set(binding.sessionId, (this.#bySession.get(binding.sessionId) ?? []).concat(kept));
+      const onlyReserved = () => Object.fromEntries(reserved.map((key) => [key, tags[key] ?? ""]));
+      const kept = reserved.length === keys.length ? binding : { turnId, sessionId, tags: onlyReserved() };
+      this.#byTurn.set(turnId, kept);
+      this.#bySession.set(sessionId, (this.#bySession.get(sessionId) ?? []).concat(kept));
     }
     this.#set(binding);
   }
