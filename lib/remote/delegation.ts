@@ -13,6 +13,7 @@ import { cancel, resolve, resumeInput } from "../client/resume.js";
 import { RunReader } from "../client/run-reader.js";
 import { MAX_DELAY_MS } from "../options/check.js";
 import { DELEGATION_DEPTH_HEADER } from "../protocol/delegation.js";
+import { identityOf } from "../turns/request.js";
 import type { Answers } from "./answers.js";
 import type { Credential } from "./credential.js";
 import { Deadline } from "./deadline.js";
@@ -31,9 +32,6 @@ export interface Remote {
   credential: Credential;
   answers: Answers | undefined;
 }
-
-const samePerson = (a?: Principal, b?: Principal) =>
-  a?.id === b?.id && a?.issuer === b?.issuer && a?.tenant === b?.tenant;
 
 /** One call to a remote agent, on a thread of its own, over as many runs as its questions take. */
 export class Delegation {
@@ -98,7 +96,7 @@ export class Delegation {
   /** A later run of the same user brings a fresher token. Anyone else's would find another thread at the remote. */
   #caller(signal: AbortSignal): RemoteCaller {
     const { turn } = this.#context;
-    if (samePerson(turn?.principal, this.#principal)) this.#principal = turn?.principal;
+    if (identityOf(turn?.principal) === identityOf(this.#principal)) this.#principal = turn?.principal;
     return { principal: this.#principal, turn, signal };
   }
 

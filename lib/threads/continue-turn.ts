@@ -53,7 +53,7 @@ function takeOver(turn: Turn, replies: Reply[]): ResumeEvent["approvedCalls"] {
       : answer
         ? askUserResult(answer)
         : { error: verdictOn(call) };
-    writer.result(id, toContent(result), transcript.holderOf(id)?.subagentRunId);
+    writer.result(id, toContent(result));
   }
   return approved;
 }

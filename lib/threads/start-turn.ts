@@ -61,8 +61,7 @@ export async function startTurn(thread: Thread, exchange: Exchange): Promise<voi
   const superseded = thread.turn;
   Object.assign(thread, { turn, conversation, exists: true });
   superseded?.cancel("superseded");
-  for (const [callId, result] of history.results)
-    turn.writer.result(callId, result, conversation.transcript.holderOf(callId)?.subagentRunId);
+  for (const [callId, result] of history.results) turn.writer.result(callId, result);
   turn.needsRepair = history.overreached;
   if (runtime.settings.store) thread.saveSoon();
   announceScenes(turn, scenes);

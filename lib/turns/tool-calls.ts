@@ -93,7 +93,7 @@ export class ToolCalls {
       if (calls.get(hostId) || !transcript.call(hostId) || transcript.resultOf(hostId)) {
         throw new Violation(`no call ${quote(hostId)} is waiting for a result`);
       }
-      return writer.result(hostId, result, transcript.holderOf(hostId)?.subagentRunId);
+      return writer.result(hostId, result);
     }
     if (call.frontend && call.started) {
       // The protocol leaves a frontend call's result to the client, so only the model hears this one.
@@ -101,7 +101,7 @@ export class ToolCalls {
       conversation.revision++;
     } else {
       this.#disown(call);
-      writer.result(call.id, result, transcript.holderOf(call.id)?.subagentRunId);
+      writer.result(call.id, result);
     }
     calls.finish(call);
     for (const wait of waits.open.filter(({ toolCallId, spawnerId }) => (toolCallId ?? spawnerId) === call.id))

@@ -202,7 +202,9 @@ export class Writer {
     return calls.add({ id, hostId, name, ...details });
   }
 
-  result(toolCallId: string, result: ResultContent & { messageId?: string }, subagentRunId: Owner): void {
+  /** A result belongs to whoever made the call. */
+  result(toolCallId: string, result: ResultContent & { messageId?: string }): void {
+    const subagentRunId = this.#conversation.transcript.holderOf(toolCallId)?.subagentRunId;
     if (this.ordering.isOpen("tool call", toolCallId)) this.commit({ type: "TOOL_CALL_END", toolCallId });
     const lane = this.#lane(subagentRunId);
     if (lane.text === undefined) lane.parent = undefined;

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import ts from "typescript";
+import { STRICT } from "./compiler.js";
 
 export const root = fileURLToPath(new URL("../..", import.meta.url));
 export const read = (path) => readFileSync(join(root, path), "utf8");
@@ -34,15 +35,7 @@ export function compileSamples(language, folder, extraOptions, otherFiles = []) 
       .map(({ page, line, source }) => [join(folder, `${page}.${line}.${language}`), `${source}export {};`]),
   );
   assert.ok(samples.size > 0);
-  const options = {
-    strict: true,
-    noEmit: true,
-    skipLibCheck: true,
-    target: ts.ScriptTarget.ES2023,
-    module: ts.ModuleKind.NodeNext,
-    types: ["node"],
-    ...extraOptions,
-  };
+  const options = { ...STRICT, ...extraOptions };
   const host = ts.createCompilerHost(options);
   host.readFile = (path) => samples.get(path) ?? ts.sys.readFile(path);
   const program = ts.createProgram([...samples.keys(), ...otherFiles], options, host);
