@@ -10,7 +10,7 @@ export function hasBody({ headers }: IncomingMessage): boolean {
 }
 
 /** Counts a body while it is being read, and returns a function that stops. Throws if there is no room from the start. */
-function countBody(request: IncomingMessage, length: number, hold: Hold, refuse: (refusal: Refusal) => void) {
+function countBody(request: IncomingMessage, length: number, hold: Hold["set"], refuse: (refusal: Refusal) => void) {
   if (length < TRANSIT_STEP_BYTES || !request.readable) return undefined;
   let received = 0;
   function onData({ length }: Buffer): void {
@@ -64,7 +64,7 @@ export function bodyReader(limits: Limits) {
           throw refusalFor(error as Error);
         }
       }
-      const holdWithinLimit: Hold = (bytes) => (bytes > maxBytes ? tooLarge() : hold(bytes));
+      const holdWithinLimit = (bytes: number) => (bytes > maxBytes ? tooLarge() : hold.set(bytes));
       const stopCounting = countBody(request, length, holdWithinLimit, (refusal) => {
         // Past its own limit the parser discards the rest. Short of that it would collect it, so the connection ends.
         if (refusal.status !== 413) {

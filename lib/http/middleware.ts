@@ -14,10 +14,11 @@ import { identityOf, type RunRequest, sessionIdOf } from "../turns/request.js";
 import { bodyReader, hasBody } from "./body.js";
 import { capabilitiesOf } from "./capabilities.js";
 import { corsHandler, parseOrigins } from "./cors.js";
+import { shareShape } from "./shape.js";
 import { forwardedHeaders } from "./forwarded-headers.js";
 import { sendJson, sendRefusal } from "./json.js";
 import { ResponseSink } from "./response-sink.js";
-import { Transit } from "./transit.js";
+import { Hold, Transit } from "./transit.js";
 
 type Route = (
   request: IncomingMessage,
@@ -65,7 +66,7 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
       const account = accountOf(principal);
 
       const { input, bytes, quirks } = readInput(
-        await readBody(request, response, uploads.holdFor(account)),
+        await readBody(request, response, new Hold(uploads, account)),
         kind,
         settings,
         log,
@@ -74,7 +75,7 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
 
       const headers = forwardedHeaders(sent, settings.headerPrefix);
       const depth = Math.max(0, Math.trunc(Number(sent[DELEGATION_DEPTH_HEADER])) || 0);
-      const sink = new ResponseSink(response, socket, limits.detachedMs, unread.holdFor(account));
+      const sink = new ResponseSink(response, socket, limits.detachedMs, new Hold(unread, account));
       await service.threads.handle(
         { kind, sessionId, account, principal, input, bytes, quirks, headers, depth, detachable },
         sink,
@@ -84,7 +85,7 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
   const stopRoute: Route = async (request, response, principal) => {
     const sessionId = sessionIdOf(settings, principal, threadIdIn(request.url));
     const body = hasBody(request)
-      ? await readBody(request, response, uploads.holdFor(accountOf(principal)))
+      ? await readBody(request, response, new Hold(uploads, accountOf(principal)))
       : undefined;
     const runId = isObject(body) && typeof body.runId === "string" ? body.runId : undefined;
     sendJson(response, 200, { stopped: await service.threads.handle({ kind: "stop", sessionId, runId }) });
@@ -100,6 +101,7 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
   function mount(method: "get" | "post", path: string | RegExp, route: Route): void {
     async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
       try {
+        shareShape(request, "res");
         await route(request, response, await authenticator.authenticate(request));
       } catch (err) {
         sendRefusal(response, asRefusal(err, log));

@@ -1,7 +1,8 @@
 import { OutgoingMessage, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import type { Writable } from "node:stream";
-import type { Sink } from "../streams/sink.js";
+import type { Sink, SinkListener } from "../streams/sink.js";
+import { shareShape } from "./shape.js";
 import { type Hold, TRANSIT_STEP_BYTES } from "./transit.js";
 
 const HEADERS = {
@@ -14,18 +15,22 @@ const HEADERS = {
 // eslint-disable-next-line @typescript-eslint/unbound-method -- compared, never called
 const nativeWrite = OutgoingMessage.prototype.write;
 
+function destroyItself(this: ServerResponse): void {
+  this.destroy();
+}
+
 /**
  * An HTTP response as an event stream. Express gives every response a hidden class of its own, which makes each read
  * of one slow, so the path that a token takes reads it only once.
  */
 export class ResponseSink implements Sink {
-  onDrain?: () => void;
-  onClose?: () => void;
+  listener?: SinkListener;
   readonly #response: ServerResponse & { flush?: () => void };
   readonly #connection: Socket;
   readonly #lingerMs: number;
   readonly #hold: Hold;
   #gone: boolean;
+  #watching = false;
   #started = false;
   #blocked = false;
   /** Whether chunks may go straight to the connection. */
@@ -38,12 +43,6 @@ export class ResponseSink implements Sink {
     this.#lingerMs = lingerMs;
     this.#hold = hold;
     this.#gone = this.#isTaken();
-    response.on("close", this.#leave);
-    // A response that is pipelined behind another has no socket yet, and would not hear of the connection's end.
-    if (!response.socket) {
-      connection.once("close", this.#leave);
-      response.once("socket", () => connection.off("close", this.#leave));
-    }
   }
 
   get closed(): boolean {
@@ -54,6 +53,20 @@ export class ResponseSink implements Sink {
     return this.#response.writableLength;
   }
 
+  watch(): void {
+    if (this.#watching) return;
+    this.#watching = true;
+    const [response, connection] = [this.#response, this.#connection];
+    const leave = () => this.#leave();
+    response.on("close", leave);
+    // A response that is pipelined behind another has no socket yet, and would not hear of the connection's end.
+    if (!response.socket) {
+      connection.once("close", leave);
+      response.once("socket", () => connection.off("close", leave));
+    }
+    if (this.closed) leave();
+  }
+
   write(text: string): boolean {
     const connection = this.#connection;
     if (this.#direct && !this.closed && this.#response.write === nativeWrite) {
@@ -61,8 +74,7 @@ export class ResponseSink implements Sink {
     }
     if (this.closed || this.#isTaken()) return (this.#leave(), true);
     const response = this.#response;
-    if (!this.#started) this.#start();
-    const flowing = response.write(text);
+    const flowing = this.#started ? response.write(text) : this.#start(text);
     response.flush?.();
     // Node frames a chunk in four writes. One does the same, where nothing can tell: the head has gone, the body is
     // chunked (so this is HTTP/1.1), it is this response's turn on the connection, and nobody has wrapped `write`.
@@ -72,12 +84,15 @@ export class ResponseSink implements Sink {
 
   end(text: string): void {
     const response = this.#response;
+    // Not before, as a hash table is larger, and a stream may stay open for long.
+    shareShape(response, "req");
     if (this.closed || this.#isTaken()) return;
     // A response that is whole by its first write goes out in one piece, with no chunks to frame.
     if (!this.#started) response.writeHead(200, { "Content-Length": Buffer.byteLength(text), ...HEADERS });
     this.#started = true;
     response.end(text);
     if (response.writableLength === 0) return;
+    this.watch();
     this.#countUnread();
     const timer = setTimeout(() => this.abort(), this.#lingerMs).unref();
     response.once("close", () => clearTimeout(timer));
@@ -87,27 +102,37 @@ export class ResponseSink implements Sink {
     this.#response.destroy();
   }
 
-  readonly #leave = (): void => {
+  #leave(): void {
     this.#gone = true;
-    this.#hold(0);
-    this.onClose?.();
-  };
+    this.#hold.set(0);
+    this.listener?.left();
+  }
 
   /** A host's own middleware, such as a timeout, may have answered the request in our place, or ended it. */
   #isTaken(): boolean {
     return this.#started ? this.#response.writableEnded : this.#response.headersSent;
   }
 
-  #start(): void {
+  #start(text: string): boolean {
+    const response = this.#response;
     this.#started = true;
-    this.#response.writeHead(200, HEADERS);
-    this.#response.on("error", () => this.abort());
+    this.watch();
+    response.writeHead(200, HEADERS);
+    response.on("error", destroyItself);
     // Emitted from inside `end()`. After that the connection may be carrying someone else's response.
-    this.#response.on("prefinish", () => (this.#direct = false));
+    response.on("prefinish", () => (this.#direct = false));
+    // Written by itself, the head is kept as one string, and not as the many pieces that Node made it from.
+    response.cork();
+    try {
+      response.flushHeaders();
+      return response.write(text);
+    } finally {
+      response.uncork();
+    }
   }
 
   #countUnread(): void {
-    if (this.buffered >= TRANSIT_STEP_BYTES && this.#hold(this.buffered)) this.abort();
+    if (this.buffered >= TRANSIT_STEP_BYTES && this.#hold.set(this.buffered)) this.abort();
   }
 
   #block(target: Writable): false {
@@ -116,8 +141,8 @@ export class ResponseSink implements Sink {
     this.#blocked = true;
     target.once("drain", () => {
       this.#blocked = false;
-      this.#hold(0);
-      this.onDrain?.();
+      this.#hold.set(0);
+      this.listener?.drained();
     });
     return false;
   }

@@ -4,9 +4,6 @@ import { Refusal } from "../errors.js";
 /** A request or a response that holds less than this is not counted. */
 export const TRANSIT_STEP_BYTES = 128 * 1024;
 
-/** Sets how much one request or response holds. Returns a refusal, and changes nothing, if there is no room. */
-export type Hold = (bytes: number) => Refusal | undefined;
-
 /**
  * Bounds the bodies that are being read, or the responses that are not, which slow clients could otherwise fill the
  * memory with. This is apart from the threads' budget, so that a server which is full can still be sent its answers.
@@ -22,23 +19,38 @@ export class Transit {
     this.#maxForAll = Math.max(maxForOne, memoryBytes / 2);
   }
 
-  holdFor(account: string | undefined): Hold {
-    let held = 0;
-    return (bytes) => {
-      const growth = bytes - held;
-      const own = account === undefined ? 0 : (this.#byAccount.get(account) ?? 0) + growth;
-      // One response alone may be any size: a thread can outgrow the largest body.
-      if (growth > 0 && own > Math.max(this.#maxForOne, bytes)) {
-        return new Refusal("too_many_requests", "The caller has too much data in transit.");
-      }
-      if (growth > 0 && this.#total + growth > Math.max(this.#maxForAll, bytes)) {
-        return new Refusal("overloaded", "The server has too much data in transit. Try again shortly.");
-      }
-      held = bytes;
-      this.#total += growth;
-      if (account !== undefined && own > 0) this.#byAccount.set(account, own);
-      else if (account !== undefined) this.#byAccount.delete(account);
-      return undefined;
-    };
+  /** Changes what one request or response holds. Returns a refusal, and changes nothing, if there is no room. */
+  change(account: string | undefined, held: number, bytes: number): Refusal | undefined {
+    const growth = bytes - held;
+    const own = account === undefined ? 0 : (this.#byAccount.get(account) ?? 0) + growth;
+    // One response alone may be any size: a thread can outgrow the largest body.
+    if (growth > 0 && own > Math.max(this.#maxForOne, bytes)) {
+      return new Refusal("too_many_requests", "The caller has too much data in transit.");
+    }
+    if (growth > 0 && this.#total + growth > Math.max(this.#maxForAll, bytes)) {
+      return new Refusal("overloaded", "The server has too much data in transit. Try again shortly.");
+    }
+    this.#total += growth;
+    if (account !== undefined && own > 0) this.#byAccount.set(account, own);
+    else if (account !== undefined) this.#byAccount.delete(account);
+    return undefined;
+  }
+}
+
+/** One request's or response's share of the data in transit. */
+export class Hold {
+  readonly #transit: Transit;
+  readonly #account: string | undefined;
+  #bytes = 0;
+
+  constructor(transit: Transit, account: string | undefined) {
+    this.#transit = transit;
+    this.#account = account;
+  }
+
+  set(bytes: number): Refusal | undefined {
+    const refusal = bytes === this.#bytes ? undefined : this.#transit.change(this.#account, this.#bytes, bytes);
+    if (!refusal) this.#bytes = bytes;
+    return refusal;
   }
 }

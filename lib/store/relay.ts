@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { Refusal } from "../errors.js";
-import { type Sink, toFrame } from "../streams/sink.js";
+import { type Sink, type SinkListener, toFrame } from "../streams/sink.js";
 import { type Holder, LEASE_MS, RENEW_MS, storeUnavailable } from "./holder.js";
 import { type Envelope, Link } from "./link.js";
 
@@ -9,19 +9,18 @@ const WINDOW = 256 * 1024;
 
 /** The holder's end of a stream whose client is connected to another replica. */
 class RelayedSink implements Sink {
-  onDrain?: () => void;
-  onClose?: () => void;
+  listener?: SinkListener;
   readonly #link: Link;
   #written = 0;
   #read = 0;
 
   constructor(link: Link) {
     this.#link = link;
-    link.onBreak = () => this.onClose?.();
+    link.onBreak = () => this.listener?.left();
     link.onLetter = (letter) => {
       if (letter.type !== "read") return;
       this.#read = letter.length;
-      if (this.buffered < WINDOW) this.onDrain?.();
+      if (this.buffered < WINDOW) this.listener?.drained();
     };
   }
 
@@ -73,7 +72,7 @@ export class Relay<Request> {
       let received = 0;
       let reported = 0;
       const report = () => link.send({ type: "read", length: (reported = received) });
-      if (sink) Object.assign(sink, { onDrain: report, onClose: () => link.break() });
+      if (sink) sink.listener = { drained: report, left: () => link.break() };
 
       link.onBreak = () => {
         if (received > 0) sink?.end(toFrame({ type: "RUN_ERROR", ...this.#farewell }));
@@ -97,6 +96,7 @@ export class Relay<Request> {
         }
       };
       link.send({ type: "request", request });
+      sink?.watch?.();
     });
   }
 

@@ -3,7 +3,7 @@ import type { AguiEvent, RunInput } from "../../types/protocol.js";
 import type { Log } from "../log.js";
 import type { Profile } from "../profiles/profile.js";
 import { type Delta, isPlainDelta, isSameItem, itemOf } from "../protocol/deltas.js";
-import { type Sink, toFrame } from "./sink.js";
+import { type Sink, type SinkListener, toFrame } from "./sink.js";
 
 /** How a run ends, before a stream puts its own ids on it. */
 export type Terminal = { usage?: TokenUsage[] } & (
@@ -20,17 +20,22 @@ export interface Pacing {
   readonly lost: (what: string) => void;
 }
 
+/** Whoever feeds a stream. */
+export interface StreamListener {
+  /** A write is about to go out, and whatever has been held back should go with it. */
+  flushing?(): void;
+  drained?(): void;
+  /** The stream is over, however that came about. */
+  lost(stream: Stream): void;
+}
+
 /** How much output gathers before a producer should let it be written. */
 export const BATCH_BYTES = 64 * 1024;
 
 /** One client's view of one run. It gathers frames, and writes them together. */
-export class Stream {
+export class Stream implements SinkListener {
   readonly runId: string;
-  /** Called when the stream is over, however that came about. */
-  onClose?: () => void;
-  onDrain?: () => void;
-  /** Called just before a write, for whatever has been held back to be sent with it. */
-  onFlush?: () => void;
+  listener?: StreamListener;
   closed = false;
   /** When the sink last took a write, as near as the sweep can tell. A write clears it, to save reading the clock. */
   wroteAt?: number;
@@ -43,6 +48,8 @@ export class Stream {
   readonly #pacing: Pacing;
   #scheduled: "no" | "soon" | "now" = "no";
   #frames = "";
+  /** Whether the frames that are waiting are the last. */
+  #ending = false;
   #largestFrame = 0;
   /** The item of the latest delta, and the start of its frames. */
   #item?: Delta;
@@ -58,15 +65,7 @@ export class Stream {
     this.#profile = profile;
     this.#pacing = pacing;
     this.#holdsState = input.state !== undefined;
-    // V8 puts a function that is written straight into a property in the old generation, where it would keep the whole
-    // run alive until the next full collection.
-    const onClose = () => this.#close();
-    const onDrain = () => {
-      this.blocked = false;
-      this.onDrain?.();
-    };
-    sink.onClose = onClose;
-    sink.onDrain = onDrain;
+    sink.listener = this;
     this.send({ type: "RUN_STARTED", threadId, runId, parentRunId, protocolVersion: PROTOCOL_VERSION });
   }
 
@@ -102,26 +101,27 @@ export class Stream {
     if (this.closed) return;
     for (const event of events) this.#note(event);
     this.#append([...events, ...terminals.map((terminal) => this.#stamp(terminal))]);
-    try {
-      this.#sink.end(this.#take());
-    } catch (err) {
-      this.#fail(err);
-    }
-    this.#close();
+    this.#ending = true;
+    this.left();
+    // Runs that end together are written together, which wakes their readers once. A large ending cannot wait: only
+    // what has reached the sink is counted against the limits.
+    if (this.#frames.length > BATCH_BYTES) this.flush();
+    else this.hurry();
   }
 
   flush(): void {
-    this.onFlush?.();
+    if (!this.closed) this.listener?.flushing?.();
     this.#scheduled = "no";
-    const text = this.#take();
-    if (text === "" || this.closed) return;
-    // One snapshot may be larger than the limit without the reader being at fault.
-    if (this.blocked && this.#sink.buffered > this.#pacing.bufferedBytes + this.#largestFrame) return this.abort();
-    if (!this.blocked) this.wroteAt = undefined;
+    const text = this.#frames;
+    if (text === "") return;
+    this.#frames = "";
     try {
-      if (!this.#sink.write(text)) this.blocked = true;
+      if (this.#ending) this.#sink.end(text);
+      else if (!this.closed) this.#write(text);
     } catch (err) {
-      this.#fail(err);
+      // The host may have wrapped the response, and its wrapper may throw.
+      this.#pacing.log.error({ err, runId: this.runId }, "a stream could not be written");
+      this.abort();
     }
   }
 
@@ -132,13 +132,26 @@ export class Stream {
 
   abort(): void {
     this.#sink.abort();
-    this.#close();
+    this.left();
   }
 
-  /** The host may have wrapped the response, and its wrapper may throw. */
-  #fail(err: unknown): void {
-    this.#pacing.log.error({ err, runId: this.runId }, "a stream could not be written");
-    this.abort();
+  drained(): void {
+    this.blocked = false;
+    this.listener?.drained?.();
+  }
+
+  left(): void {
+    if (this.closed) return;
+    this.closed = true;
+    this.#pacing.forget(this);
+    this.listener?.lost(this);
+  }
+
+  #write(text: string): void {
+    // One snapshot may be larger than the limit without the reader being at fault.
+    if (this.blocked && this.#sink.buffered > this.#pacing.bufferedBytes + this.#largestFrame) return this.abort();
+    if (!this.blocked) this.wroteAt = undefined;
+    if (!this.#sink.write(text)) this.blocked = true;
   }
 
   #schedule(urgent: boolean): void {
@@ -164,12 +177,6 @@ export class Stream {
     }
   }
 
-  #take(): string {
-    const text = this.#frames;
-    this.#frames = "";
-    return text;
-  }
-
   #note(event: AguiEvent): void {
     if (event.type === "TOOL_CALL_START") (this.#unanswered ??= new Set()).add(event.toolCallId);
     else if (event.type === "TOOL_CALL_RESULT") this.#unanswered?.delete(event.toolCallId);
@@ -182,12 +189,5 @@ export class Stream {
     const outcome = pending ? { type: "success" as const, pendingToolCallIds: pending } : terminal.outcome;
     const { result, usage } = terminal;
     return { type: "RUN_FINISHED", threadId: this.#threadId, runId: this.runId, outcome, result, usage };
-  }
-
-  #close(): void {
-    if (this.closed) return;
-    this.closed = true;
-    this.#pacing.forget(this);
-    this.onClose?.();
   }
 }

@@ -52,6 +52,7 @@ export class Streams implements Pacing {
 
   close(terminal: Terminal): void {
     for (const stream of this.#open) stream.end([], terminal);
+    this.#flushUrgent();
     clearInterval(this.#sweepTimer);
     clearTimeout(this.#flushTimer);
   }

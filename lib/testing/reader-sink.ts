@@ -1,10 +1,10 @@
 import type { RunResult } from "../../types/client.js";
 import type { RunReader } from "../client/run-reader.js";
-import type { Sink } from "../streams/sink.js";
+import type { Sink, SinkListener } from "../streams/sink.js";
 
 /** A response that goes straight into the client's reader. It is never behind. */
 export class ReaderSink implements Sink {
-  onClose?: () => void;
+  listener?: SinkListener;
   closed = false;
   readonly buffered = 0;
   readonly result: Promise<RunResult>;
@@ -44,7 +44,7 @@ export class ReaderSink implements Sink {
     } catch (error) {
       this.closed = true;
       this.#reject(error);
-      this.onClose?.();
+      this.listener?.left();
     }
   }
 }

@@ -21,7 +21,7 @@ async function isVetoed(turn: Turn, exchange: Exchange, { messages }: Additions)
   const asked = lastUserMessage(messages);
   if (!asked || !runtime.channel.isHeard("before:io.input")) return false;
   const history = [...conversation.messages, ...messages];
-  const gone = new Promise<void>((resolve) => (exchange.stream.onClose = resolve));
+  const gone = new Promise<unknown>((lost) => (exchange.stream.listener = { lost }));
   const veto = await passGate(
     turn,
     inputEventOf(turn, factsOf(exchange.request, history, runtime.log), history, asked),

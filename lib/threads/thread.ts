@@ -42,7 +42,7 @@ export class Thread implements Home {
   #holds = 0;
   #saveQueued = false;
   #writing?: Promise<unknown>;
-  #watchers: (() => void)[] = [];
+  #watchers?: (() => void)[];
 
   constructor(keeper: Keeper, sessionId: string) {
     this.#keeper = keeper;
@@ -66,7 +66,7 @@ export class Thread implements Home {
   changed(timeoutMs: number): Promise<void> {
     return new Promise((resolve) => {
       const timer = setTimeout(resolve, timeoutMs);
-      this.#watchers.push(() => (clearTimeout(timer), resolve()));
+      (this.#watchers ??= []).push(() => (clearTimeout(timer), resolve()));
     });
   }
 
@@ -105,7 +105,7 @@ export class Thread implements Home {
     if (this.#holds === 1 && !this.turn && !this.dropped) await this.#release();
     this.#holds--;
     this.#count();
-    for (const watcher of this.#watchers.splice(0)) watcher();
+    this.#watchers?.splice(0).forEach((watcher) => watcher());
   }
 
   background(work?: () => Promise<unknown>): void {

@@ -1,12 +1,13 @@
 import { setMaxListeners } from "node:events";
 import { AguiError } from "../errors.js";
+import { NONE, plus } from "../lists.js";
 import type { Log } from "../log.js";
 
 /** A turn's cancellation. Its `AbortSignal` is made on first use, as one costs a good part of a short run. */
 export class Abort {
   #controller?: AbortController;
   #reason?: AguiError;
-  #listeners: ((reason: Error) => void)[] = [];
+  #listeners: readonly ((reason: Error) => void)[] = NONE;
 
   get signal(): AbortSignal {
     if (!this.#controller) {
@@ -18,7 +19,7 @@ export class Abort {
   }
 
   subscribe(listener: (reason: Error) => void): () => void {
-    this.#listeners = this.#listeners.concat(listener);
+    this.#listeners = plus(this.#listeners, listener);
     return () => void (this.#listeners = this.#listeners.filter((other) => other !== listener));
   }
 

@@ -1,47 +1,66 @@
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import type { AguiEvent } from "../../types/protocol.js";
-import type { Stream } from "../streams/stream.js";
+import { NONE, plus } from "../lists.js";
+import type { Stream, StreamListener } from "../streams/stream.js";
 
 const isCongested = (stream: Stream) => stream.congested;
 
+/** What an audience needs of its turn. */
+interface Performer {
+  readonly writer: { settle(): void };
+  lose(stream: Stream): void;
+}
+
 /** The streams attached to a turn. The fastest sets the pace, so a slow tab holds up nobody else. */
-export class Audience {
-  streams: Stream[] = [];
-  #waiting: (() => void)[] = [];
+export class Audience implements StreamListener {
+  streams: readonly Stream[] = NONE;
+  readonly #turn: Performer;
+  #waiting?: (() => void)[];
+
+  constructor(turn: Performer) {
+    this.#turn = turn;
+  }
 
   get congested(): boolean {
     return this.streams.length > 0 && this.streams.every(isCongested);
   }
 
-  add(stream: Stream, onFlush: () => void, onGone: () => void): void {
-    stream.onFlush = onFlush;
-    this.streams = this.streams.concat(stream);
-    // Named first, so that V8 does not put them, and with them the turn, in the old generation.
-    const onDrain = () => this.#wake();
-    const onClose = () => {
-      this.streams = this.streams.filter((other) => other !== stream);
-      onGone();
-      this.#wake();
-    };
-    stream.onDrain = onDrain;
-    stream.onClose = onClose;
-    this.#wake();
+  add(stream: Stream): void {
+    stream.listener = this;
+    this.streams = plus(this.streams, stream);
+    this.drained();
   }
 
   /** Detaches the streams, for their run to be ended. */
-  take(): Stream[] {
+  take(): readonly Stream[] {
     const { streams } = this;
-    this.streams = [];
-    for (const stream of streams) stream.onClose = stream.onDrain = stream.onFlush = undefined;
-    this.#wake();
+    this.streams = NONE;
+    for (const stream of streams) stream.listener = undefined;
+    this.drained();
     return streams;
+  }
+
+  flushing(): void {
+    this.#turn.writer.settle();
+  }
+
+  drained(): void {
+    const waiting = this.#waiting;
+    this.#waiting = undefined;
+    waiting?.forEach((resolve) => resolve());
+  }
+
+  lost(stream: Stream): void {
+    this.streams = this.streams.filter((other) => other !== stream);
+    this.#turn.lose(stream);
+    this.drained();
   }
 
   send(event: AguiEvent): void {
     for (const stream of this.streams) stream.send(event);
   }
 
-  /** Returns whether a write is now due, before which `onFlush` will be called. */
+  /** Returns whether a write is now due, before which the writer will be asked to settle. */
   expectDelta(): boolean {
     for (const stream of this.streams) stream.expectDelta();
     return this.streams.length > 0;
@@ -52,11 +71,7 @@ export class Audience {
 
     await nextTurnOfLoop();
     while (this.streams.length > 0 && this.streams.every(({ blocked }) => blocked)) {
-      await new Promise<void>((resolve) => this.#waiting.push(resolve));
+      await new Promise<void>((resolve) => (this.#waiting ??= []).push(resolve));
     }
-  }
-
-  #wake(): void {
-    for (const resolve of this.#waiting.splice(0)) resolve();
   }
 }

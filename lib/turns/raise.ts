@@ -23,7 +23,7 @@ export function beforeInterrupt({ conversation, runtime }: Home, repair: AguiEve
  */
 export async function raise(
   thread: Home,
-  streams: Stream[],
+  streams: readonly Stream[],
   lead: (interrupted: boolean) => AguiEvent[],
   { usage, problems }: { usage?: TokenUsage[]; problems?: ReadonlyMap<string, string> },
 ): Promise<Terminal> {

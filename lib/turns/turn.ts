@@ -5,6 +5,7 @@ import type { RunFacts } from "../../types/run.js";
 import type { Conversation } from "../conversation/conversation.js";
 import { unanswered } from "../conversation/interrupts.js";
 import { messagesSnapshot, suspend } from "../conversation/snapshots.js";
+import { NONE, plus } from "../lists.js";
 import { isDelta } from "../protocol/deltas.js";
 import { weigh } from "../protocol/json.js";
 import { BATCH_BYTES, type Stream, type Terminal } from "../streams/stream.js";
@@ -47,7 +48,7 @@ export class Turn implements TurnCore {
   readonly thread: Home;
   readonly conversation: Conversation;
   readonly abort = new Abort();
-  readonly audience = new Audience();
+  readonly audience: Audience = new Audience(this);
   readonly writer: Writer;
   readonly toolCalls: ToolCalls = new ToolCalls(this);
   readonly questions: Questions = new Questions(this);
@@ -65,8 +66,8 @@ export class Turn implements TurnCore {
 
   #phase: "running" | "parked" | "ended" = "running";
   #run?: Run;
-  #runIds: string[] = [];
-  #usage: TokenUsage[] = [];
+  #runIds: readonly string[] = NONE;
+  #usage?: TokenUsage[];
   #hostEvents?: HostEvents;
   #check?: NodeJS.Immediate;
   readonly #deadlines: Deadlines = new Deadlines(this);
@@ -122,7 +123,7 @@ export class Turn implements TurnCore {
   }
 
   addUsage(entry: TokenUsage): void {
-    this.#usage = aggregateTokenUsage([...this.#usage, entry]);
+    this.#usage = aggregateTokenUsage([...(this.#usage ?? []), entry]);
     for (const sum of this.#usage) {
       if (sum.inputTokens !== undefined && sum.outputTokens !== undefined)
         sum.totalTokens = sum.inputTokens + sum.outputTokens;
@@ -161,8 +162,8 @@ export class Turn implements TurnCore {
   }
 
   attach(stream: Stream): void {
-    this.#runIds = this.#runIds.slice(1 - REMEMBERED_RUNS).concat(stream.runId);
-    this.audience.add(stream, this.writer.settle, () => this.#lose(stream));
+    this.#runIds = plus(this.#runIds.slice(1 - REMEMBERED_RUNS), stream.runId);
+    this.audience.add(stream);
     this.#deadlines.update();
   }
 
@@ -199,7 +200,8 @@ export class Turn implements TurnCore {
     this.#end({ outcome: { type: "cancelled" } }, reason);
   }
 
-  #lose(stream: Stream): void {
+  /** A stream has gone before its run ended. */
+  lose(stream: Stream): void {
     this.writer.settle();
     // There is no telling how much of what was written reached the client.
     if (this.audience.streams.length === 0)
@@ -245,7 +247,8 @@ export class Turn implements TurnCore {
     const streams = this.audience.take();
     const run = this.#run;
     // With no run to report it, usage waits for the next one.
-    const usage = (run || streams.length > 0) && this.#usage.length > 0 ? this.#usage.splice(0) : undefined;
+    const usage = run || streams.length > 0 ? this.#usage : undefined;
+    if (usage) this.#usage = undefined;
     const repair = this.needsRepair ? messagesSnapshot(this.conversation.messages) : [];
     this.#run = this.#deadlines.runStartedAt = undefined;
     this.needsRepair = false;

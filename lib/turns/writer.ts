@@ -74,11 +74,11 @@ export class Writer {
   }
 
   /** Passes on the deltas that are being merged. */
-  readonly settle = (): void => {
+  settle(): void {
     const held = this.#held;
     this.#held = undefined;
     if (held) this.#apply(held);
-  };
+  }
 
   #apply(event: AguiEvent): void {
     this.#conversation.transcript.apply(event);

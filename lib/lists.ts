@@ -1,0 +1,9 @@
+// Every turn holds many lists that stay empty or get one item. `[]` takes 32 bytes, and its first `push` 150 more.
+
+/** The empty list, for everyone. Not frozen, which would give it a slower kind of elements than other lists have. */
+export const NONE: readonly never[] = [];
+
+/** A longer copy of a short list, with no room to spare. */
+export function plus<T>(list: readonly T[], item: T): readonly T[] {
+  return list.length === 0 ? [item] : list.concat([item]);
+}
