@@ -18,12 +18,17 @@ const measuredBy = (method) => (job, sample) => (title, contenders, settings) =>
 const warmed = measuredBy(compare);
 const fresh = measuredBy(compareFresh);
 
-/** Server CPU over `runs` runs, `width` at once. They are checked afterwards, so that the reader keeps up. */
-function cpu(job, { runs, width, unitsPerRun = 1 }) {
+/**
+ * Server CPU over `runs` runs, `width` at once, each on a fresh thread or in turn on so many `threads`. They are checked
+ * afterwards, so that the reader keeps up.
+ */
+function cpu(job, { runs, width, unitsPerRun = 1, threads }) {
   const history = job.history && historyOf(job.history);
   const expected = expectedTexts(job);
+  let sent = 0;
+  const next = () => bodyOf(threads ? { history, threadId: `thread-${sent++ % threads}` } : { history });
   const work = async ({ client }) => {
-    const streams = await inParallel(runs, width, () => client.post(bodyOf({ history })));
+    const streams = await inParallel(runs, width, () => client.post(next()));
     for (const text of streams) assert.deepEqual(textsIn(finished(text)), expected);
     return runs * unitsPerRun;
   };
@@ -31,6 +36,7 @@ function cpu(job, { runs, width, unitsPerRun = 1 }) {
 }
 
 const burst = (job) => cpu({ tokens: 10_000, ...job }, { runs: 4, width: 4, unitsPerRun: 10_000 });
+const history = (threads) => cpu({ tokens: 20, history: 500 }, { runs: 16, width: 4, unitsPerRun: 1000, threads });
 const paced = (options) => cpu({ tokens: 100, paceMs: 20, options }, { runs: 500, width: 500, unitsPerRun: 100 });
 
 function firstToken(job) {
@@ -64,6 +70,9 @@ const underTanStack = (times) => timesUnder(times, "tanstack", "TanStack");
 const underCopilotKit = (times) => timesUnder(times, "copilotkit", "CopilotKit");
 const PACKAGES = ["recipe", "tanstack", "copilotkit", "function"];
 
+/** Long enough for kept threads to pile up, and for each round to include the full collections that they make dearer. */
+const STEADY = { rounds: 7, warmUpMs: 3000, roundMs: 1500 };
+
 /** `only` limits a workload to some contenders, and `rounds` replaces the default number of them. */
 export const WORKLOADS = [
   { name: "burst", label: "Burst, µs a token", measure: burst({ batch: 10_000 }), targets: [underRecipe(8)] },
@@ -87,18 +96,18 @@ export const WORKLOADS = [
   {
     name: "short",
     label: "Short run, µs",
-    // Long enough for each round to include full collections, which cost more where threads are kept.
-    rounds: 7,
-    roundMs: 1500,
+    ...STEADY,
     measure: cpu({ tokens: 20 }, { runs: 400, width: 16 }),
     targets: [underTanStack(3), underRecipe(1)],
   },
   {
     name: "history",
     label: "500 KB history, ms a run",
-    measure: cpu({ tokens: 20, history: 500 }, { runs: 16, width: 4, unitsPerRun: 1000 }),
+    ...STEADY,
+    measure: history(),
     targets: [within(20, "recipe", "the recipe")],
   },
+  { name: "history-again", label: "500 KB history on a known thread, ms a run", ...STEADY, measure: history(200) },
   { name: "first-token", label: "Time to first token, µs", rounds: 3, measure: firstToken({ tokens: 2, paceMs: 5 }) },
   {
     name: "idle",

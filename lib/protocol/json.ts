@@ -21,13 +21,15 @@ export function freeze<T>(value: T): T {
 
 const SLOT_BYTES = 24;
 const CONTAINER_BYTES = 56;
-/** One such character makes V8 store the whole string at two bytes each. */
 const WIDE = /[\u0100-\uffff]/;
+
+/** One character past Latin-1 makes V8 store the whole string at two bytes each. */
+export const isWide = (text: string): boolean => WIDE.test(text);
 
 /** Roughly the heap that a JSON value takes, or `Infinity` when it nests deeper than `depth`. */
 export function weigh(value: unknown, depth = Infinity): number {
   if (typeof value === "string")
-    return SLOT_BYTES + value.length * (value.length > SLOT_BYTES && WIDE.test(value) ? 2 : 1);
+    return SLOT_BYTES + value.length * (value.length > SLOT_BYTES && isWide(value) ? 2 : 1);
   if (typeof value !== "object" || value === null) return SLOT_BYTES;
   if (depth < 1) return Infinity;
   let bytes = CONTAINER_BYTES;

@@ -1,9 +1,12 @@
 import type { ThreadRecord, ThreadStore } from "../../types/store.js";
+import { Shelf, type Shelved } from "./shelf.js";
 
 interface Entry {
   version: number;
   holder?: string;
+  /** A thread has one or the other: it is shelved when it is released, if it is long. */
   record?: ThreadRecord;
+  shelved?: Shelved;
 }
 
 interface MemoryStore extends ThreadStore {
@@ -11,22 +14,33 @@ interface MemoryStore extends ThreadStore {
   evict(key: string): void;
 }
 
-/** The default store. It keeps records by reference, so saving costs nothing however long the history is. */
-export function createMemoryStore(): MemoryStore {
+/** How much of the memory limit may be kept beyond it for reuse: a little more than one eviction frees. */
+const SPARE_SHARE = 1 / 32;
+
+/** The default store. It keeps a held thread's record by reference, so a save costs nothing however long the history is. */
+export function createMemoryStore(memoryBytes = 0): MemoryStore {
   const entries = new Map<string, Entry>();
   const leases = new Map<string, number>();
   const mailboxes = new Map<string, (message: string) => void>();
   const isAlive = (holder: string) => (leases.get(holder) ?? 0) > Date.now();
+  const shelf = new Shelf(memoryBytes * SPARE_SHARE);
+
+  function replace(entry: Entry, record?: ThreadRecord, shelved?: Shelved): void {
+    if (entry.shelved) shelf.remove(entry.shelved);
+    entry.record = shelved ? undefined : record;
+    entry.shelved = shelved;
+  }
 
   return {
     claim(key, holder, leaseMs) {
-      const entry = entries.get(key) ?? { version: 0 };
+      const entry = entries.get(key) ?? { version: 0, holder, record: undefined, shelved: undefined };
       if (entry.holder && entry.holder !== holder && isAlive(entry.holder))
         return Promise.resolve({ heldBy: entry.holder });
       entries.set(key, entry);
       entry.holder = holder;
       leases.set(holder, Date.now() + leaseMs);
-      return Promise.resolve({ claim: { holder, version: ++entry.version }, record: entry.record });
+      const record = entry.shelved ? shelf.read(entry.shelved) : entry.record;
+      return Promise.resolve({ claim: { holder, version: ++entry.version }, record });
     },
 
     renew(holder, leaseMs) {
@@ -38,9 +52,10 @@ export function createMemoryStore(): MemoryStore {
     write(key, { holder, version }, { record, release }) {
       const entry = entries.get(key);
       if (entry?.holder !== holder || entry.version !== version) return Promise.resolve(false);
-      if (record !== undefined) entry.record = record ?? undefined;
+      if (record !== undefined) replace(entry, record ?? undefined);
       if (release) entry.holder = undefined;
-      if (release && !entry.record) entries.delete(key);
+      if (release && entry.record) replace(entry, entry.record, shelf.put(entry.record));
+      else if (release && !entry.shelved) entries.delete(key);
       return Promise.resolve(true);
     },
 
@@ -55,6 +70,10 @@ export function createMemoryStore(): MemoryStore {
       return Promise.resolve(() => Promise.resolve(void mailboxes.delete(holder)));
     },
 
-    evict: (key) => void entries.delete(key),
+    evict(key) {
+      const entry = entries.get(key);
+      if (entry) replace(entry);
+      entries.delete(key);
+    },
   };
 }

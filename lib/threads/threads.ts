@@ -31,7 +31,7 @@ export class Threads implements Keeper, Holdings {
   constructor(runtime: Runtime) {
     const { settings, log } = runtime;
     this.runtime = runtime;
-    this.#memory = createMemoryStore();
+    this.#memory = createMemoryStore(settings.limits.memoryBytes);
     this.holder = new Holder(settings.store ?? this.#memory, settings.store && settings.name, this, log);
     this.capacity = new Capacity(settings.limits, (key, forget) => this.#evict(key, forget));
     this.#relay = new Relay(this.holder, async (request, sink) =>
