@@ -7,3 +7,10 @@ export const NONE: readonly never[] = [];
 export function plus<T>(list: readonly T[], item: T): readonly T[] {
   return list.length === 0 ? [item] : list.concat([item]);
 }
+
+/** Adds to a list that is made on first use, and may grow long. */
+export function pushed<T>(list: T[] | undefined, item: T): T[] {
+  if (!list) return [item];
+  list.push(item);
+  return list;
+}

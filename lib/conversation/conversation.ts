@@ -105,8 +105,20 @@ export class Conversation {
     const announced = this.transcript.call(callId)?.function;
     if (!announced || announced.arguments === args) return false;
     announced.arguments = args;
-    this.revision++;
+    this.#changed(callId);
     return true;
+  }
+
+  /** Sets what the model is told in place of a call's result. */
+  setError(call: Call, error: string | undefined): void {
+    if (call.error === error) return;
+    call.error = error;
+    this.#changed(call.id);
+  }
+
+  #changed(callId: string): void {
+    this.transcript.touch(this.transcript.holderOf(callId));
+    this.revision++;
   }
 
   forgetWaits(): void {

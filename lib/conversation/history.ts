@@ -80,8 +80,10 @@ interface History {
  */
 export function historyFor(previous: Conversation, sent: Message[]): History {
   const history: History = { messages: restoreUnsent(previous.messages, sent), results: [], overreached: false };
-  const asked = new Map(previous.calls.memorable.filter((call) => call.asked).map((call) => [call.id, call]));
-  if (asked.size === 0) return history;
+  const calls = previous.calls.memorable.filter((call) => call.asked);
+  if (calls.length === 0) return history;
+
+  const asked = new Map(calls.map((call) => [call.id, call]));
 
   const invented = new Set<Message>();
   const claimed = new Map<string, ToolMessage[]>();

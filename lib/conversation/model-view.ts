@@ -2,7 +2,10 @@ import { contentToText, type Message, type ToolMessage } from "@ag-ui/core";
 import type { ModelMessage } from "../../types/run.js";
 import { NOT_COMPLETED } from "./calls.js";
 
-function isForModel(message: Message): message is ModelMessage {
+/** What the model is told in place of a call's result, if anything. */
+export type ErrorOf = (callId: string) => string | undefined;
+
+export function isForModel(message: Message): message is ModelMessage {
   const { role, subagentRunId } = message;
   return subagentRunId === undefined && role !== "system" && role !== "developer" && role !== "activity";
 }
@@ -39,10 +42,7 @@ function failure(toolCallId: string, error: string): ToolMessage {
  * The history as a model's API accepts it: each call is followed by exactly one result. The messages are copies, so
  * that a loop which edits them cannot put its prompt into the client's transcript.
  */
-export function toModelView(
-  messages: readonly Message[],
-  errorOf: (callId: string) => string | undefined,
-): ModelMessage[] {
+export function toModelView(messages: readonly Message[], errorOf: ErrorOf): ModelMessage[] {
   const view: ModelMessage[] = [];
   const unanswered = new Map<string, number[]>();
   for (const message of messages) {

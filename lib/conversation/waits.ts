@@ -1,5 +1,6 @@
 import type { JsonSchema } from "../../types/protocol.js";
 import type { Question, RecordedAnswer } from "../../types/waiting.js";
+import { NONE } from "../lists.js";
 
 /** Something that a turn needs from the client before it can go on. */
 export interface Wait {
@@ -22,9 +23,9 @@ export interface Wait {
 
 export interface WaitsRecord {
   open: Wait[];
-  delivered: string[];
-  raised: string[];
-  former: string[];
+  delivered: readonly string[];
+  raised: readonly string[];
+  former: readonly string[];
   answers: RecordedAnswer[];
 }
 
@@ -34,18 +35,18 @@ const MAX_FORMER = 128;
 export class Waits {
   open: Wait[];
   /** The interrupts last delivered, which a `resume` must address. */
-  delivered: string[];
+  delivered: readonly string[];
   /** Every interrupt delivered so far. A late or repeated answer to one is harmless, whereas an unknown id is a mistake. */
-  raised: string[];
+  raised: readonly string[];
   /** The latest interrupts of earlier turns, which a client that fell behind may still be holding. */
-  readonly former: string[];
+  readonly former: readonly string[];
   readonly answers: RecordedAnswer[];
 
   constructor(record: Partial<WaitsRecord> = {}) {
-    this.former = record.former ?? [];
+    this.former = record.former ?? NONE;
     this.open = record.open?.slice() ?? [];
-    this.delivered = record.delivered ?? [];
-    this.raised = record.raised ?? [];
+    this.delivered = record.delivered ?? NONE;
+    this.raised = record.raised ?? NONE;
     this.answers = record.answers?.slice() ?? [];
   }
 
@@ -56,7 +57,8 @@ export class Waits {
 
   /** What the next turn starts with. */
   successor(): Waits {
-    return new Waits({ former: [...this.former, ...this.raised].slice(-MAX_FORMER) });
+    const { former, raised } = this;
+    return new Waits({ former: raised.length > 0 ? former.concat(raised).slice(-MAX_FORMER) : former });
   }
 
   /** The waits that the client answers with `resume`. With `singly`, that is the oldest, frontend calls included. */

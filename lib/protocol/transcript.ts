@@ -40,6 +40,9 @@ export class Transcript {
   #messages: Message[];
   readonly #byId = new Map<string, Message>();
   #calls?: Map<string, CallEntry>;
+  #changes?: Message[];
+  /** The message that was last streamed into. With many streams open, finding it again is a cache miss for each token. */
+  #latest?: Message;
   readonly #onCopy: OnCopy | undefined;
 
   constructor(messages: Message[] = [], onCopy?: OnCopy) {
@@ -50,6 +53,19 @@ export class Transcript {
 
   get messages(): readonly Message[] {
     return this.#messages;
+  }
+
+  /**
+   * The messages that have been added or edited since this was first read, with no two alike in a row. Once any has
+   * been removed, it is another array.
+   */
+  get changes(): readonly Message[] {
+    return (this.#changes ??= []);
+  }
+
+  /** Notes an edit. */
+  touch(message: Message | undefined): void {
+    if (this.#changes && message && this.#changes.at(-1) !== message) this.#changes.push(message);
   }
 
   message(id: string): Message | undefined {
@@ -76,6 +92,7 @@ export class Transcript {
     let at = holder ? messages.lastIndexOf(holder) + 1 : messages.length;
     while (messages[at]?.role === "tool" || messages[at]?.role === "activity") at++;
     messages.splice(at, 0, message);
+    this.touch(message);
     this.#index(message);
   }
 
@@ -84,7 +101,7 @@ export class Transcript {
     if (!entry?.result) return;
     this.#messages.splice(this.#messages.lastIndexOf(entry.result), 1);
     this.#byId.delete(entry.result.id);
-    entry.result = undefined;
+    entry.result = this.#latest = this.#changes = undefined;
   }
 
   /** Throws a {@link Violation}, changing nothing, for an event that is well formed but has nothing to apply to. */
@@ -97,7 +114,7 @@ export class Transcript {
         return annotate(message, event);
       }
       case "TOOL_CALL_ARGS": {
-        const call = this.call(event.toolCallId);
+        const call = this.#edited(event.toolCallId);
         if (call) call.function.arguments += event.delta;
         return annotate(call, event);
       }
@@ -105,18 +122,23 @@ export class Transcript {
       case "REASONING_MESSAGE_START":
         return this.#startMessage(event);
       case "TEXT_MESSAGE_END":
-      case "REASONING_MESSAGE_END":
-        flatten(this.#byId.get(event.messageId)?.content);
-        return annotate(this.#byId.get(event.messageId), event);
+      case "REASONING_MESSAGE_END": {
+        const message = this.#byId.get(event.messageId);
+        flatten(message?.content);
+        this.touch(message);
+        return annotate(message, event);
+      }
       case "TOOL_CALL_START":
         return this.#startCall(event);
-      case "TOOL_CALL_END":
-        flatten(this.call(event.toolCallId)?.function.arguments);
-        return annotate(this.call(event.toolCallId), event);
+      case "TOOL_CALL_END": {
+        const call = this.#edited(event.toolCallId);
+        flatten(call?.function.arguments);
+        return annotate(call, event);
+      }
       case "TOOL_CALL_RESULT":
         return this.#addResult(event);
       case "REASONING_ENCRYPTED_VALUE": {
-        const target = event.subtype === "message" ? this.#streamed(event.entityId) : this.call(event.entityId);
+        const target = event.subtype === "message" ? this.#streamed(event.entityId) : this.#edited(event.entityId);
         if (!target) throw new Violation(`there is no tool call ${quote(event.entityId)}`);
         target.encryptedValue = event.encryptedValue;
         return;
@@ -134,6 +156,7 @@ export class Transcript {
 
   #index(message: Message): void {
     this.#byId.set(message.id, message);
+    this.#latest = undefined;
     if (message.role === "tool") {
       const entry = this.#calls?.get(message.toolCallId);
       if (entry) entry.result ??= message;
@@ -143,14 +166,22 @@ export class Transcript {
   }
 
   #streamed(id: string): Exclude<Message, ActivityMessage> {
-    const message = this.#byId.get(id);
+    const message = this.#latest?.id === id ? this.#latest : (this.#latest = this.#byId.get(id));
     if (!message || message.role === "activity") throw new Violation(`there is no message ${quote(id)} to add to`);
+    this.touch(message);
     return message;
+  }
+
+  #edited(callId: string): ToolCall | undefined {
+    const entry = this.#calls?.get(callId);
+    this.touch(entry?.holder);
+    return entry?.call;
   }
 
   #activity(id: string): ActivityMessage {
     const message = this.#byId.get(id);
     if (message?.role !== "activity") throw new Violation(`there is no activity message ${quote(id)}`);
+    this.touch(message);
     return message;
   }
 
@@ -174,7 +205,7 @@ export class Transcript {
       (holder.toolCalls ??= []).push(call);
       (this.#calls ??= new Map()).set(id, { call, holder });
     }
-    annotate(this.call(id), event);
+    annotate(this.#edited(id), event);
   }
 
   #addResult(event: EventOf<"TOOL_CALL_RESULT">): void {
@@ -214,9 +245,10 @@ export class Transcript {
     const survives = ({ role }: Message) => (role === "activity" || role === "reasoning") && !roles.has(role);
     const kept = this.#messages.flatMap((held) => restated.get(held.id) ?? (survives(held) ? held : []));
     const fresh = snapshot.filter(({ id }) => !this.#byId.has(id));
-    this.#messages = [...kept, ...fresh];
+    // Two held messages with one id are restated by the same one.
+    this.#messages = [...new Set([...kept, ...fresh])];
     this.#byId.clear();
-    this.#calls = undefined;
+    this.#calls = this.#changes = this.#latest = undefined;
     for (const message of this.#messages) this.#index(message);
   }
 }

@@ -1,6 +1,8 @@
 import type { LiveTurn } from "../../types/bus.js";
 import type { ModelMessage, RunFacts } from "../../types/run.js";
+import { GrowingView } from "../conversation/growing-view.js";
 import { toModelView } from "../conversation/model-view.js";
+import { pushed } from "../lists.js";
 import { BATCH_BYTES } from "../streams/stream.js";
 import type { TurnCore } from "./core.js";
 import type { ToolCalls } from "./tool-calls.js";
@@ -11,6 +13,7 @@ type Turn = TurnCore & { readonly toolCalls: ToolCalls };
 export class Live implements LiveTurn {
   readonly #turn: Turn;
   #messages?: ModelMessage[];
+  #view?: GrowingView;
   #revision = -1;
   #runListeners?: ((facts: RunFacts) => void)[];
 
@@ -35,8 +38,7 @@ export class Live implements LiveTurn {
   }
 
   onRun(listener: (facts: RunFacts) => void) {
-    if (this.#runListeners) this.#runListeners.push(listener);
-    else this.#runListeners = [listener];
+    this.#runListeners = pushed(this.#runListeners, listener);
   }
 
   announce(facts: RunFacts): void {
@@ -57,13 +59,18 @@ export class Live implements LiveTurn {
 
   get messages() {
     this.#turn.writer.settle();
-    const { messages, calls, revision } = this.#turn.conversation;
+    const { transcript, calls, revision } = this.#turn.conversation;
     if (this.#messages && this.#revision === revision) return this.#messages;
-    const view = toModelView(messages, (id) => calls.get(id)?.error);
-    const held = (this.#messages ??= view.slice());
-    held.length = view.length;
-    view.forEach((message, index) => (held[index] = message));
     this.#revision = revision;
+    const errorOf = (id: string) => calls.get(id)?.error;
+    // Most loops read once, and need no more than this.
+    if (!this.#messages) return (this.#messages = toModelView(transcript.messages, errorOf).slice());
+    const view = (this.#view ??= new GrowingView()).update(transcript, errorOf);
+    // The loop may have added to its array, or taken from it.
+    const held = this.#messages;
+    held.length = Math.min(held.length, view.length);
+    for (let index = 0; index < view.length; index++)
+      if (held[index] !== view[index]) held[index] = view[index] as ModelMessage;
     return held;
   }
 

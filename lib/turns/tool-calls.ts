@@ -97,8 +97,7 @@ export class ToolCalls {
     }
     if (call.frontend && call.started) {
       // The protocol leaves a frontend call's result to the client, so only the model hears this one.
-      call.error = typeof result.content === "string" ? result.content : NOT_COMPLETED;
-      conversation.revision++;
+      conversation.setError(call, typeof result.content === "string" ? result.content : NOT_COMPLETED);
     } else {
       this.#disown(call);
       writer.result(call.id, result);
@@ -112,10 +111,11 @@ export class ToolCalls {
 
   /** Wakes the calls that a continuation answered. With `final`, those that it should have answered get an error. */
   collect(final: boolean): void {
-    const { calls, transcript } = this.#turn.conversation;
-    for (const call of calls.pending) {
+    const { conversation } = this.#turn;
+    for (const call of conversation.calls.pending) {
       if (!call.frontend) continue;
-      if (final && call.delivered && !transcript.resultOf(call.id)) call.error = "The client did not return a result.";
+      if (final && call.delivered && !conversation.transcript.resultOf(call.id))
+        conversation.setError(call, "The client did not return a result.");
       if (call.started) this.#resolve(call);
     }
   }
@@ -132,7 +132,7 @@ export class ToolCalls {
 
   /** Fails a frontend call that nothing will answer any more. */
   abandon(call: Call): void {
-    call.error = NOT_COMPLETED;
+    this.#turn.conversation.setError(call, NOT_COMPLETED);
     this.#answer(call.hostId, call.name, { error: NOT_COMPLETED });
   }
 
@@ -156,7 +156,7 @@ export class ToolCalls {
   /** A call that was taken for the client's can turn out to be the server's, and the client's result is then void. */
   #disown(call: Call): void {
     const { conversation } = this.#turn;
-    call.error = undefined;
+    conversation.setError(call, undefined);
     if (!conversation.transcript.resultOf(call.id)) return;
     conversation.transcript.removeResult(call.id);
     conversation.revision++;
@@ -191,8 +191,7 @@ export class ToolCalls {
   #answer(id: string, name: string, result: ToolResult, call?: Call): void {
     const { runtime, conversation, id: turnId } = this.#turn;
     void runtime.channel.screen({ turnId, id, name }, result).then((screened) => {
-      if (call && screened !== result) call.error = screened.error;
-      conversation.revision++;
+      if (call && screened !== result) conversation.setError(call, screened.error);
       runtime.channel.emitOwn("tool.result", { turnId, id, ...screened });
     });
   }
