@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import express from "express";
+
 import type { AguiMiddleware, AguiOptions } from "../../types/options.js";
 import type { Principal } from "../../types/principal.js";
 import { createAuthenticator } from "../auth/authenticator.js";
@@ -14,10 +14,11 @@ import { identityOf, type RunRequest, sessionIdOf } from "../turns/request.js";
 import { bodyReader, hasBody } from "./body.js";
 import { capabilitiesOf } from "./capabilities.js";
 import { corsHandler, parseOrigins } from "./cors.js";
-import { shareShape } from "./shape.js";
+
 import { forwardedHeaders } from "./forwarded-headers.js";
 import { sendJson, sendRefusal } from "./json.js";
 import { ResponseSink } from "./response-sink.js";
+import { createRouter } from "./router.js";
 import { Hold, Transit } from "./transit.js";
 
 type Route = (
@@ -96,28 +97,26 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
     agents: { [name]: { name, description: capabilities.identity?.description ?? "", capabilities } },
   };
 
-  const router = express.Router();
-  const cors = settings.cors && corsHandler(trustedOrigins, corsCredentials);
-  function mount(method: "get" | "post", path: string | RegExp, route: Route): void {
-    async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
-      try {
-        shareShape(request, "res");
-        await route(request, response, await authenticator.authenticate(request));
-      } catch (err) {
-        sendRefusal(response, asRefusal(err, log));
-      }
+  const guarded = (route: Route) => async (request: IncomingMessage, response: ServerResponse) => {
+    try {
+      await route(request, response, await authenticator.authenticate(request));
+    } catch (err) {
+      sendRefusal(response, asRefusal(err, log));
     }
-    if (cors) router.route(path).options(cors)[method](cors, handle);
-    else router[method](path, handle);
-  }
-  mount("post", "/", streamRoute("run", false));
-  mount("post", `/agent/${name}/run`, streamRoute("run", true));
-  mount("post", `/agent/${name}/connect`, streamRoute("connect", true));
-  mount("post", new RegExp(`^/agent/${name.replaceAll(".", "\\.")}/stop/[^/]+/?$`), stopRoute);
-  mount("get", "/capabilities", (_, response) => sendJson(response, 200, capabilities));
-  mount("get", "/info", (_, response) => sendJson(response, 200, info));
+  };
 
-  return Object.assign(router as unknown as AguiMiddleware, {
+  const router = createRouter(
+    [
+      ["post", "/", guarded(streamRoute("run", false))],
+      ["post", `/agent/${name}/run`, guarded(streamRoute("run", true))],
+      ["post", `/agent/${name}/connect`, guarded(streamRoute("connect", true))],
+      ["post", new RegExp(`^/agent/${name.replaceAll(".", "\\.")}/stop/[^/]+/?$`), guarded(stopRoute)],
+      ["get", "/capabilities", guarded((_, response) => sendJson(response, 200, capabilities))],
+      ["get", "/info", guarded((_, response) => sendJson(response, 200, info))],
+    ],
+    settings.cors && corsHandler(trustedOrigins, corsCredentials),
+  );
+  return Object.assign(router, {
     close: service.close.bind(service),
     deleteThread: service.deleteThread.bind(service),
   });

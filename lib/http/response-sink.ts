@@ -21,7 +21,7 @@ function destroyItself(this: ServerResponse): void {
 
 /**
  * An HTTP response as an event stream. Express gives every response a hidden class of its own, which makes each read
- * of one slow, so the path that a token takes reads it only once.
+ * of one slow, so it is left alone until the first write, and the path that a token takes reads it only once.
  */
 export class ResponseSink implements Sink {
   listener?: SinkListener;
@@ -56,18 +56,26 @@ export class ResponseSink implements Sink {
   watch(): void {
     if (this.#watching) return;
     this.#watching = true;
-    const [response, connection] = [this.#response, this.#connection];
+    const response = this.#response;
     const leave = () => this.#leave();
     response.on("close", leave);
+    // Emitted from inside `end()`. After that the connection may be carrying someone else's response.
+    response.on("prefinish", () => (this.#direct = false));
     // A response that is pipelined behind another has no socket yet, and would not hear of the connection's end.
     if (!response.socket) {
-      connection.once("close", leave);
-      response.once("socket", () => connection.off("close", leave));
+      this.#connection.once("close", leave);
+      response.once("socket", () => this.#connection.off("close", leave));
     }
     if (this.closed) leave();
   }
 
+  checkRoom(bytes: number): void {
+    const refusal = bytes >= TRANSIT_STEP_BYTES && this.#hold.check(bytes);
+    if (refusal) throw refusal;
+  }
+
   write(text: string): boolean {
+    if (!this.#fits(text)) return true;
     const connection = this.#connection;
     if (this.#direct && !this.closed && this.#response.write === nativeWrite) {
       return connection.write(`${Buffer.byteLength(text).toString(16)}\r\n${text}\r\n`) || this.#block(connection);
@@ -86,7 +94,7 @@ export class ResponseSink implements Sink {
     const response = this.#response;
     // Not before, as a hash table is larger, and a stream may stay open for long.
     shareShape(response, "req");
-    if (this.closed || this.#isTaken()) return;
+    if (this.closed || this.#isTaken() || !this.#fits(text)) return;
     // A response that is whole by its first write goes out in one piece, with no chunks to frame.
     if (!this.#started) response.writeHead(200, { "Content-Length": Buffer.byteLength(text), ...HEADERS });
     this.#started = true;
@@ -99,6 +107,7 @@ export class ResponseSink implements Sink {
   }
 
   abort(): void {
+    this.#gone = true;
     this.#response.destroy();
   }
 
@@ -119,8 +128,7 @@ export class ResponseSink implements Sink {
     this.watch();
     response.writeHead(200, HEADERS);
     response.on("error", destroyItself);
-    // Emitted from inside `end()`. After that the connection may be carrying someone else's response.
-    response.on("prefinish", () => (this.#direct = false));
+
     // Written by itself, the head is kept as one string, and not as the many pieces that Node made it from.
     response.cork();
     try {
@@ -129,6 +137,14 @@ export class ResponseSink implements Sink {
     } finally {
       response.uncork();
     }
+  }
+
+  /** A connection holds what it was given until it has closed, so a write that is too much must not be made at all. */
+  #fits(text: string): boolean {
+    if (text.length < TRANSIT_STEP_BYTES || !this.#hold.check(this.buffered + text.length)) return true;
+    this.abort();
+    this.listener?.left();
+    return false;
   }
 
   #countUnread(): void {

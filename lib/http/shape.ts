@@ -8,6 +8,7 @@ import { IncomingMessage, ServerResponse } from "node:http";
 export function shareShape(message: IncomingMessage | ServerResponse, key: "res" | "req"): void {
   const prototype: unknown = Object.getPrototypeOf(message);
   if (prototype === IncomingMessage.prototype || prototype === ServerResponse.prototype) return;
-  const descriptor = Object.getOwnPropertyDescriptor(message, key);
-  if (descriptor && Reflect.deleteProperty(message, key)) Object.defineProperty(message, key, descriptor);
+  const properties = message as unknown as Record<string, unknown>;
+  const value = properties[key];
+  if (value !== undefined && Reflect.deleteProperty(message, key)) properties[key] = value;
 }

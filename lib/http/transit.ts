@@ -19,21 +19,24 @@ export class Transit {
     this.#maxForAll = Math.max(maxForOne, memoryBytes / 2);
   }
 
-  /** Changes what one request or response holds. Returns a refusal, and changes nothing, if there is no room. */
-  change(account: string | undefined, held: number, bytes: number): Refusal | undefined {
+  /** A refusal, if there is no room for one request or response to go from `held` to `bytes`. */
+  check(account: string | undefined, held: number, bytes: number): Refusal | undefined {
     const growth = bytes - held;
-    const own = account === undefined ? 0 : (this.#byAccount.get(account) ?? 0) + growth;
+    if (growth <= 0) return undefined;
     // One response alone may be any size: a thread can outgrow the largest body.
-    if (growth > 0 && own > Math.max(this.#maxForOne, bytes)) {
+    if (account !== undefined && (this.#byAccount.get(account) ?? 0) + growth > Math.max(this.#maxForOne, bytes)) {
       return new Refusal("too_many_requests", "The caller has too much data in transit.");
     }
-    if (growth > 0 && this.#total + growth > Math.max(this.#maxForAll, bytes)) {
-      return new Refusal("overloaded", "The server has too much data in transit. Try again shortly.");
-    }
+    if (this.#total + growth <= Math.max(this.#maxForAll, bytes)) return undefined;
+    return new Refusal("overloaded", "The server has too much data in transit. Try again shortly.");
+  }
+
+  add(account: string | undefined, growth: number): void {
     this.#total += growth;
-    if (account !== undefined && own > 0) this.#byAccount.set(account, own);
-    else if (account !== undefined) this.#byAccount.delete(account);
-    return undefined;
+    if (account === undefined) return;
+    const own = (this.#byAccount.get(account) ?? 0) + growth;
+    if (own > 0) this.#byAccount.set(account, own);
+    else this.#byAccount.delete(account);
   }
 }
 
@@ -48,9 +51,16 @@ export class Hold {
     this.#account = account;
   }
 
+  check(bytes: number): Refusal | undefined {
+    return this.#transit.check(this.#account, this.#bytes, bytes);
+  }
+
+  /** Returns a refusal, and changes nothing, if there is no room. */
   set(bytes: number): Refusal | undefined {
-    const refusal = bytes === this.#bytes ? undefined : this.#transit.change(this.#account, this.#bytes, bytes);
-    if (!refusal) this.#bytes = bytes;
-    return refusal;
+    const refusal = this.check(bytes);
+    if (refusal || bytes === this.#bytes) return refusal;
+    this.#transit.add(this.#account, bytes - this.#bytes);
+    this.#bytes = bytes;
+    return undefined;
   }
 }

@@ -12,6 +12,8 @@ export interface Sink {
   readonly closed: boolean;
   /** How much has been written and not yet read. */
   readonly buffered: number;
+  /** Throws a 429 or a 503 if its reader has too much unread elsewhere to be sent this much. */
+  checkRoom?(bytes: number): void;
   /** Returns `false` when the reader is behind; the listener is told once it has caught up. */
   write(text: string): boolean;
   end(text: string): void;

@@ -164,7 +164,10 @@ export class Stream implements SinkListener {
       const { type, subagentRunId } = (this.#item = event);
       const id = type === "TOOL_CALL_ARGS" ? "toolCallId" : "messageId";
       const tag = subagentRunId === undefined ? "" : `,"subagentRunId":${JSON.stringify(subagentRunId)}`;
-      this.#prefix = `data: {"type":"${type}","${id}":${JSON.stringify(itemOf(event))}${tag},"delta":`;
+      // Joined, it is one string. Added up, it would stay a tree, to be walked for every token.
+      this.#prefix = ['data: {"type":"', type, '","', id, '":', JSON.stringify(itemOf(event)), tag, ',"delta":'].join(
+        "",
+      );
     }
     this.#frames += `${this.#prefix}${JSON.stringify(event.delta)}}\n\n`;
   }

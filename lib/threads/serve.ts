@@ -36,6 +36,8 @@ export async function connect(
 ): Promise<void> {
   pruneOrphans(thread);
   if (!thread.exists) return exchange.sink.end("");
+  // A small request asks for a large answer, so one that would be dropped is refused before that is built.
+  exchange.sink.checkRoom?.(thread.conversation.bytes);
   const events = snapshotsFor(thread, exchange);
   thread.dirty ||= thread.conversation.stateUnseen;
   thread.conversation.stateUnseen = false;
@@ -43,6 +45,8 @@ export async function connect(
     return void (await raise(thread, [exchange.stream], () => events, { problems }));
   for (const event of events) exchange.stream.send(event);
   thread.turn.attach(exchange.stream);
+  // A snapshot counts against the limits only once it is written, and many tabs may be asking for one.
+  exchange.stream.flush();
 }
 
 /** Resolves `false` when the thread changed meanwhile, and the request has to be looked at afresh. */

@@ -5,6 +5,7 @@ import express from "express";
 import express4 from "express4";
 import request from "supertest";
 import { echo, latch, withoutWarnings } from "../support/core.js";
+import { eventually } from "../support/replicas.js";
 import { input, officialClient, openRun, post, serve, textOf, user } from "../support/server.js";
 
 const HOSTS = [
@@ -34,6 +35,29 @@ for (const [name, createApp, json] of HOSTS) {
       const { url } = await serve({ agent: echo }, { app: createApp() });
       for (const suffix of ["/", "?a=1", "/?a=1", "/agent/default/run/"])
         assert.equal((await post(url + suffix, input())).text, "You said: hi", suffix);
+    });
+
+    it("shows the host the same request and response whether or not the URL is exactly the route's", async () => {
+      const seen = [];
+      const mark = Symbol("mark");
+      const app = createApp().use((req, res, next) => {
+        req[mark] = res[mark] = "kept";
+        const paired = req.res;
+        res.on("close", () => {
+          const { route, baseUrl, body } = req;
+          const intact = res.req === req && req.res === paired && req[mark] === "kept" && res[mark] === "kept";
+          seen.push({ path: route.path, baseUrl, threadId: body.threadId, status: res.statusCode, intact });
+        });
+        next();
+      });
+      const { url } = await serve({ agent: echo, cors: { origins: ["https://app.test"] } }, { app });
+      for (const suffix of ["", "?a=1"]) {
+        const { headers } = await post(url + suffix, input(), { origin: "https://app.test" });
+        assert.equal(headers.get("access-control-allow-origin"), "https://app.test");
+      }
+      await eventually(() => seen.length === 2);
+      assert.deepEqual(seen[0], seen[1]);
+      assert.deepEqual([seen[0].path, seen[0].intact], ["/", true]);
     });
 
     it("streams unbuffered behind compression()", async () => {
@@ -89,6 +113,13 @@ describe("the middleware in a larger app", () => {
     const { router, app, origin } = await serve({ agent: echo });
     app.use("/tenants/:tenant", inner.use("/chat", router));
     assert.equal((await post(`${origin}/tenants/acme/chat`, input())).text, "You said: hi");
+  });
+
+  it("is a router, which takes routes of the host's", async () => {
+    const { router, server } = await serve({ agent: echo });
+    router.get("/health", (_req, res) => res.end("well"));
+    assert.ok(router instanceof express.Router);
+    await request(server).get("/agui/health").expect(200, "well");
   });
 
   it("keeps the headers that the host has set", async () => {

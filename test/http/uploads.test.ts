@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { request } from "node:http";
+import { aborted, latch } from "../support/core.js";
 import { input, post, serve, user } from "../support/server.js";
 
 const agent = (turn) => turn.text("ok");
@@ -51,25 +52,41 @@ describe("a body that is still being read", () => {
   });
 });
 
+/** Resolves to a response that is left unread. */
+async function unread(url, body) {
+  const sending = request(url, { method: "POST", headers: { "content-type": "application/json" } });
+  const [response] = await once(sending.on("error", () => {}).end(JSON.stringify(body)), "response");
+  return response.on("error", () => {});
+}
+
 describe("a response that is not being read", () => {
   it("counts too, so that reconnecting cannot copy a large thread without end", async () => {
     const limits = { memoryBytes: 32_000 * KB, bodyBytes: 12_000 * KB, bufferedBytes: KB };
-    const { url, server } = await serve({ agent, limits });
+    const { url } = await serve({ agent, limits });
     await post(url, input("x".repeat(11_000 * KB)));
-    const dropped = new Promise((resolve) =>
-      server.on("request", (_, response) => response.on("close", () => resolve())),
-    );
-    for (let copies = 0; copies < 12; copies++) {
-      const connecting = request(`${url}/agent/default/connect`, {
-        method: "POST",
-        headers: { "content-type": "application/json" },
-      });
-      connecting.on("error", () => {}).on("response", (response) => response.on("error", () => {}));
-      connecting.end(JSON.stringify(input({ messages: [] })));
-    }
-    await dropped;
+    const statuses = [];
+    for (let copies = 0; copies < 12; copies++)
+      statuses.push((await unread(`${url}/agent/default/connect`, input({ messages: [] }))).statusCode);
+    assert.deepEqual([statuses[0], statuses.at(-1)], [200, 503]);
     const { text } = await post(url, input({ threadId: "other" }));
     assert.equal(text, "ok");
+  });
+
+  it("is dropped, and its turn cancelled, when there is no room for what the agent says", async () => {
+    const limits = { memoryBytes: 80_000 * KB, bodyBytes: KB, bufferedBytes: 10_000 * KB };
+    const cancelled = latch();
+    const { url } = await serve({
+      limits,
+      async agent(turn) {
+        await turn.drain();
+        turn.custom("large", "x".repeat(25_000 * KB));
+        await aborted(turn.signal);
+        cancelled.resolve(turn.threadId);
+      },
+    });
+    await once(await unread(url, input({ threadId: "first" })), "readable");
+    await unread(url, input({ threadId: "second" }));
+    assert.equal(await cancelled, "second");
   });
 });
 

@@ -105,8 +105,8 @@ export function rawPost(body, { version = "1.1", headers = {} } = {}) {
 }
 
 /** Connects to one of the test's servers. Nothing is read until the test asks. */
-export async function openSocket({ server }) {
-  const socket = connect(server.address().port, "127.0.0.1").on("error", () => {});
+export async function openSocket({ url }) {
+  const socket = connect(Number(new URL(url).port), "127.0.0.1").on("error", () => {});
   await once(socket, "connect");
   return socket;
 }

@@ -34,10 +34,12 @@ export async function settled(host) {
   }
 }
 
-export async function heapOf(host) {
+/** The heap, and the buffers that hold long histories outside it. */
+export async function memoryOf(host) {
   // Asking for the status drops the host's own record of spent timers.
   await host.call("status");
-  return (await host.call("memory")).heapUsed;
+  const { heapUsed, arrayBuffers } = await host.call("memory");
+  return heapUsed + arrayBuffers;
 }
 
 /** Checks that a user is served, and that nothing unplanned has been logged as an error. */

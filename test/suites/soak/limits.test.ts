@@ -3,7 +3,8 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { gzipSync } from "node:zlib";
 import { bodyOf, eventsIn, inParallel, readAll, textsIn } from "../../../bench/harness/connections.js";
-import { acting, as, assertServes, FULL, heapOf, megabytes, MIB, note, saying } from "./harness.js";
+import { openSocket, rawPost } from "../../support/core.js";
+import { acting, as, assertServes, FULL, memoryOf, megabytes, MIB, note, saying } from "./harness.js";
 import { settled, startHost, stopHosts } from "./harness.js";
 
 /** What fits in a body beside the rest of an input. */
@@ -162,9 +163,36 @@ describe("a server with 1 GB of heap and the default limits", () => {
       );
       const history = Buffer.from(messages);
       const answers = await inParallel(40, 2, (user) => park(host, user, { history }));
-      note(`${countOf(answers, 200)} parked in ${megabytes(await heapOf(host))} MB of heap`);
+      note(`${countOf(answers, 200)} parked in ${megabytes(await memoryOf(host))} MB`);
       assert.ok(countOf(answers, 200) > 0 && countOf(answers, 503) > 0);
       assert.equal(countOf(answers, 200) + countOf(answers, 503), 40);
+    });
+  }
+
+  for (const act of ["hold", "chat"]) {
+    it(`outlives 100 tabs that ask at once for a 15 MiB thread that is ${act === "hold" ? "running" : "idle"}`, async () => {
+      const host = await startHost();
+      const history = Buffer.from(list(1000, (index) => message(index).replace("hi", "x".repeat(15_000))));
+      const run = await host.client.open(bodyOf({ threadId: "long", history, ...acting(act) }), as("greedy"));
+      if (act === "chat") await readAll(run);
+      // With the connections made beforehand, the requests all arrive in one turn of the event loop.
+      const tabs = await inParallel(100, 100, () => openSocket(host));
+      const reload = rawPost(JSON.parse(bodyOf({ threadId: "long" })), { headers: { "x-user": "greedy" } });
+      await assertServes(host);
+      for (const tab of tabs) tab.write(reload.replace("/agui", "/agui/agent/default/connect"));
+      try {
+        await Promise.all(
+          tabs.map((tab) => new Promise((answered) => tab.once("readable", answered).once("close", answered))),
+        );
+        const answers = tabs.map((tab) => ({ status: Number(tab.read(12)?.toString().slice(-3)) }));
+        note(
+          `${countOf(answers, 200)} served; the event loop stood still for ${(await host.call("status")).longestStallMs} ms`,
+        );
+        assert.deepEqual(new Set(answers.map(({ status }) => status)), new Set([200, 429]));
+        await assertServes(host);
+      } finally {
+        for (const tab of tabs) tab.destroy();
+      }
     });
   }
 

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import fc from "fast-check";
 import { bodyOf, eventsIn, finished, inParallel, readAll, textsIn } from "../../../bench/harness/connections.js";
 import { listen } from "../../support/server.js";
-import { acting, as, assertClosesCleanly, FULL, heapOf, megabytes, MIB, note, saying } from "./harness.js";
+import { acting, as, assertClosesCleanly, FULL, memoryOf, megabytes, MIB, note, saying } from "./harness.js";
 import { settled, startHost, stopHosts } from "./harness.js";
 import { remoteAgent, VISITS } from "./visits.js";
 
@@ -12,7 +12,7 @@ const WAVES = FULL ? 10 : 5;
 const STREAMS = FULL ? 10_000 : 2000;
 const USERS = 200;
 /** Room for the compiler's own growth. In the full form it comes to 25 bytes a run. */
-const HEAP_SLACK = 2e6;
+const SLACK_BYTES = 2e6;
 
 /** Short enough that what is abandoned is given up, and small enough that threads are evicted, within each wave. */
 const limits = { memoryBytes: 128 * MIB, questionMs: 4000, frontendToolMs: 1000, detachedMs: 1000 };
@@ -25,7 +25,7 @@ function seededRandom(seed) {
   return () => values[next++ % values.length] / 1e6;
 }
 
-/** Pushes every idle thread out with ones of a known size, so that two heaps differ only by what has leaked. */
+/** Pushes every idle thread out with ones of a known size, so that two measurements differ only by what has leaked. */
 async function displaceThreads({ client }) {
   const history = saying("x".repeat(4 * MIB));
   await inParallel(limits.memoryBytes / (4 * MIB) + 4, 1, (index) => client.run({ history }, as(`filler ${index}`)));
@@ -37,7 +37,7 @@ describe("a server under load", () => {
   it(`levels off over ${RUNS} mixed runs, and leaves nothing behind`, async () => {
     const host = await startHost({ limits, remote: (await listen(remoteAgent)).origin });
     const shared = { client: host.client, random: seededRandom(1), tally: { refunds: 0 }, unread: [] };
-    const heaps = [];
+    const levels = [];
     let runs = 0;
     let listeners;
 
@@ -58,23 +58,23 @@ describe("a server under load", () => {
       assert.equal(status.refunds, shared.tally.refunds);
       assert.ok(status.timers.length <= 2, `timers are pending with no turn: ${status.timers.slice(0, 5)}`);
       await displaceThreads(host);
-      heaps.push(await heapOf(host));
+      levels.push(await memoryOf(host));
     }
 
-    note(`${runs} runs; MB of heap after each wave: ${heaps.map(megabytes).join(", ")}`);
-    assert.ok(heaps.at(-1) - heaps[1] < HEAP_SLACK, "the heap kept growing");
+    note(`${runs} runs; MB after each wave: ${levels.map(megabytes).join(", ")}`);
+    assert.ok(levels.at(-1) - levels[1] < SLACK_BYTES, "the memory kept growing");
     await assertClosesCleanly(host);
   });
 
   it(`holds ${STREAMS} streams open at once, and gives each its own answer`, async () => {
     const host = await startHost();
-    const before = await heapOf(host);
+    const before = await memoryOf(host);
     const streams = await inParallel(STREAMS, 100, async (index) => {
       const body = bodyOf({ ...acting("hold"), history: saying(`stream ${index}`) });
       return { text: readAll(await host.client.open(body, as(index % USERS))) };
     });
     assert.equal((await host.call("status")).working, STREAMS);
-    note(`${megabytes((await heapOf(host)) - before)} MB of heap while they are open`);
+    note(`${megabytes((await memoryOf(host)) - before)} MB while they are open`);
 
     await host.call("release");
     for (const [index, { text }] of streams.entries()) {
