@@ -24,28 +24,44 @@ function indexTools(tools: readonly Tool[]): Map<string, Tool> {
   return byName;
 }
 
-async function runTurn(
-  scope: Scope,
-  loop: AgentFunction,
-  approvedCalls: ResumeEvent["approvedCalls"] = [],
-): Promise<void> {
-  const { channel, turnId } = scope;
-  channel.emit("agent.turn.start", { turnId });
-  try {
-    if (approvedCalls.length > 0) {
-      const settle = ({ id, name, arguments: args, requestedBy }: (typeof approvedCalls)[number]) =>
-        callOn(scope, { id, name, args }, { tool: undefined, parentCallId: undefined, approved: { requestedBy } });
-      await Promise.all(approvedCalls.map(settle));
-    }
-    const returned = await loop(AgentTurn.create(scope));
-    const result =
-      isSource(returned) || types.isGeneratorObject(returned)
-        ? await new Pipe(scope).read(returned as PipeSource, true)
-        : returned;
-    channel.emit("agent.turn.end", { turnId, result });
-  } catch (error) {
+/** Ends a turn with what its loop returned or threw. */
+class Ending {
+  readonly #scope: Scope;
+
+  constructor(scope: Scope) {
+    this.#scope = scope;
+  }
+
+  finish(result: unknown): void {
+    this.#scope.channel.emit("agent.turn.end", { turnId: this.#scope.turnId, result });
+  }
+
+  fail(error: unknown): void {
+    const { channel, turnId } = this.#scope;
     channel.emit("agent.turn.end", { turnId, error: error ?? new Error("the agent threw nothing") });
   }
+}
+
+async function runTurn(scope: Scope, loop: AgentFunction, approvedCalls?: ResumeEvent["approvedCalls"]): Promise<void> {
+  const ending = new Ending(scope);
+  scope.channel.emit("agent.turn.start", { turnId: scope.turnId });
+  try {
+    if (approvedCalls?.length) await runApproved(scope, approvedCalls);
+    const returned = await loop(AgentTurn.create(scope));
+    if (isSource(returned) || types.isGeneratorObject(returned))
+      new Pipe(scope, returned as PipeSource, ending, true).read();
+    else ending.finish(returned);
+  } catch (error) {
+    ending.fail(error);
+  }
+}
+
+function runApproved(scope: Scope, calls: ResumeEvent["approvedCalls"]): Promise<unknown> {
+  return Promise.all(
+    calls.map(({ id, name, arguments: args, requestedBy }) =>
+      callOn(scope, { id, name, args }, { tool: undefined, parentCallId: undefined, approved: { requestedBy } }),
+    ),
+  );
 }
 
 /** Runs the host's loop for the turns whose ids start with `turnPrefix`. It is a bus client like any other. */
@@ -60,11 +76,12 @@ export function attachAgent(agent: Agent, channel: Channel, turnPrefix: string):
     ["io.resume", resume],
   ] as const) {
     if (!loop) continue;
+    const bound = loop.bind(agent);
     const listener = (input: InputEvent & Partial<ResumeEvent>) => {
       if (!isOurs(input)) return;
       const scope = new Scope(channel, input.live, tools, input.content, input.answers);
       // Observers hear of the input before they hear of the loop's first output.
-      queueMicrotask(() => void runTurn(scope, loop.bind(agent), input.approvedCalls));
+      queueMicrotask(() => void runTurn(scope, bound, input.approvedCalls));
     };
     adapterListeners.add(listener);
     channel.on(name, listener);

@@ -11,20 +11,45 @@ export function isSource(value: unknown): value is AsyncIterable<PipeItem> {
   return typeof (value as Partial<AsyncIterable<unknown>> | null | undefined)?.[Symbol.asyncIterator] === "function";
 }
 
-/** One reading of a source into a turn. */
+type Items = Iterator<PipeItem, unknown> | AsyncIterator<PipeItem, unknown>;
+
+/** Where a reading ends: with what the source returned, or with what it threw. */
+interface Reader {
+  finish(returned: unknown): void;
+  fail(error: unknown): void;
+}
+
+/**
+ * One reading of a source into a turn. It is driven by callbacks, since an `await` for each item would add a tenth to its
+ * cost, and hold more while the source is silent.
+ */
 export class Pipe {
   text = "";
   readonly #scope: Scope;
+  readonly #reader: Reader;
+  /** Whether the source is the loop itself, which has no use for the text. */
+  readonly #isLoop: boolean;
+  readonly #items: Items;
+  readonly #stopWatching: () => void;
+  #closing?: Promise<void>;
   /** The calls that are left to run, each under the id that the source gave it. */
-  #calls: [sourceId: string | undefined, call: Readonly<ToolCall>][] = [];
-  readonly #unclosed = new Set<string>();
+  #calls?: [sourceId: string | undefined, call: Readonly<ToolCall>][];
+  #unclosed?: Set<string>;
 
-  constructor(scope: Scope) {
+  constructor(scope: Scope, source: PipeSource, reader: Reader, isLoop: boolean) {
     this.#scope = scope;
+    this.#reader = reader;
+    this.#isLoop = isLoop;
+    // A string is iterable too, but by the character.
+    this.#items = isSource(source)
+      ? source[Symbol.asyncIterator]()
+      : (typeof source === "string" ? [source] : source)[Symbol.iterator]();
+    // A source that is waiting for its model is released now, not when its next item comes.
+    this.#stopWatching = scope.live.onAbort(() => void this.#close());
   }
 
   get result(): PipeResult {
-    const toolCalls = this.#calls.map(([, { id, function: call }]) => ({
+    const toolCalls = (this.#calls ?? []).map(([, { id, function: call }]) => ({
       id,
       name: call.name,
       args: parseArguments(call.arguments),
@@ -32,45 +57,63 @@ export class Pipe {
     return { text: this.text, toolCalls };
   }
 
-  /** Resolves to what the source returns. It stops reading, and closes the source, once the turn has ended. */
-  async read(source: PipeSource, isLoop: boolean): Promise<unknown> {
-    const scope = this.#scope;
-    const { channel, live, turnId } = scope;
-    // A string is iterable too, but by the character.
-    const iterator = isSource(source)
-      ? source[Symbol.asyncIterator]()
-      : (typeof source === "string" ? [source] : source)[Symbol.iterator]();
-    let closing: Promise<unknown> | undefined;
-    const close = () => (closing ??= new Promise((resolve) => resolve(iterator.return?.())).catch(ignore));
-    // A source that is waiting for its model is released now, not when its next item comes.
-    const stopWatching = live.onAbort(() => void close());
+  /** Reads on to the source's end. It stops, and closes the source, once the turn has ended. */
+  read(): void {
     try {
-      while (!live.ended) {
-        const step = await iterator.next();
-        if (step.done) return step.value;
-        const item = step.value;
-        if (isLoop) scope.yieldingCall = isObject(item) && "type" in item && item.type === "TOOL_CALL_CHUNK";
-        if (typeof item === "string") {
-          channel.emit("llm.stream.chunk", { turnId, content: item });
-          if (!isLoop) this.text += item;
-        } else if (item !== undefined && item !== null) {
-          if (isObject(item) && "type" in item) this.#emit(item);
-          else if (isObject(item) && "usage" in item) channel.emit("llm.usage", { turnId, usage: item.usage });
-          else throw new TypeError("pipe: the source gave an item that is neither text, an AG-UI event nor { usage }");
-        }
-        if (live.congested) await live.drain();
-      }
-      return void (await close());
+      if (this.#scope.live.ended) void this.#close().then(() => this.#finish(undefined));
+      else Promise.resolve(this.#items.next()).then(this.#step, this.#fail);
     } catch (error) {
-      void close();
-      // The loop will never be given these calls, and a client must not take them for its own to run.
-      for (const [, { id }] of this.#calls) channel.emit("tool.result", { turnId, id, error: NOT_COMPLETED });
-      this.#unclosed.clear();
-      throw error;
-    } finally {
-      stopWatching();
-      for (const toolCallId of this.#unclosed) this.#emit({ type: "TOOL_CALL_END", toolCallId });
-      channel.emit("llm.stream.end", { turnId });
+      this.#fail(error);
+    }
+  }
+
+  readonly #step = (step: IteratorResult<PipeItem, unknown>): void => {
+    const { live } = this.#scope;
+    try {
+      if (step.done) return this.#finish(step.value);
+      this.#take(step.value);
+    } catch (error) {
+      return this.#fail(error);
+    }
+    if (live.congested) live.drain().then(() => this.read(), this.#fail);
+    else this.read();
+  };
+
+  readonly #fail = (error: unknown): void => {
+    const { channel, turnId } = this.#scope;
+    void this.#close();
+    // The loop will never be given these calls, and a client must not take them for its own to run.
+    for (const [, { id }] of this.#calls ?? []) channel.emit("tool.result", { turnId, id, error: NOT_COMPLETED });
+    this.#end();
+    this.#reader.fail(error);
+  };
+
+  #finish(returned: unknown): void {
+    for (const toolCallId of this.#unclosed ?? []) this.#emit({ type: "TOOL_CALL_END", toolCallId });
+    this.#end();
+    this.#reader.finish(returned);
+  }
+
+  #end(): void {
+    this.#stopWatching();
+    this.#scope.channel.emit("llm.stream.end", { turnId: this.#scope.turnId });
+  }
+
+  #close(): Promise<void> {
+    return (this.#closing ??= new Promise((resolve) => resolve(this.#items.return?.())).then(ignore, ignore));
+  }
+
+  #take(item: PipeItem): void {
+    const scope = this.#scope;
+    const { channel, turnId } = scope;
+    if (this.#isLoop) scope.yieldingCall = isObject(item) && "type" in item && item.type === "TOOL_CALL_CHUNK";
+    if (typeof item === "string") {
+      channel.emit("llm.stream.chunk", { turnId, content: item });
+      if (!this.#isLoop) this.text += item;
+    } else if (item !== undefined && item !== null) {
+      if (isObject(item) && "type" in item) this.#emit(item);
+      else if (isObject(item) && "usage" in item) channel.emit("llm.usage", { turnId, usage: item.usage });
+      else throw new TypeError("pipe: the source gave an item that is neither text, an AG-UI event nor { usage }");
     }
   }
 
@@ -78,13 +121,13 @@ export class Pipe {
     const payload: BusEvents["agui.event"] = { turnId: this.#scope.turnId, event };
     this.#scope.channel.emit("agui.event", payload);
     if (!payload.accepted) return;
-    if (event.type === "TOOL_CALL_END" || event.type === "TOOL_CALL_RESULT") this.#unclosed.delete(event.toolCallId);
-    if (event.type === "TOOL_CALL_START" && payload.call) this.#unclosed.add(event.toolCallId);
+    if (event.type === "TOOL_CALL_END" || event.type === "TOOL_CALL_RESULT") this.#unclosed?.delete(event.toolCallId);
+    if (event.type === "TOOL_CALL_START" && payload.call) (this.#unclosed ??= new Set()).add(event.toolCallId);
     if ("subagentRunId" in event && event.subagentRunId !== undefined) return;
-    if (payload.call) this.#calls.push(["toolCallId" in event ? event.toolCallId : undefined, payload.call]);
+    if (payload.call) (this.#calls ??= []).push(["toolCallId" in event ? event.toolCallId : undefined, payload.call]);
     else if (event.type === "TEXT_MESSAGE_CONTENT" || event.type === "TEXT_MESSAGE_CHUNK")
       this.text += event.delta ?? "";
     // The source ran this call itself, as a provider does with its built-in tools.
-    else if (event.type === "TOOL_CALL_RESULT") this.#calls = this.#calls.filter(([id]) => id !== event.toolCallId);
+    else if (event.type === "TOOL_CALL_RESULT") this.#calls = this.#calls?.filter(([id]) => id !== event.toolCallId);
   }
 }

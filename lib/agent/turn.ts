@@ -1,5 +1,5 @@
 import type { TokenUsage } from "@ag-ui/core";
-import type { PipeSource, ToolCallRequest, ToolImplementation, Turn } from "../../types/agent.js";
+import type { PipeResult, PipeSource, ToolCallRequest, ToolImplementation, Turn } from "../../types/agent.js";
 import type { OutputEvent } from "../../types/protocol.js";
 import type { RunFacts, ToolResult } from "../../types/run.js";
 import type { Answer, Question } from "../../types/waiting.js";
@@ -105,9 +105,11 @@ export class AgentTurn implements Omit<Turn, keyof RunFacts> {
     const ready = Promise.resolve(source);
     ready.catch(ignore);
     return this.#scope.track(async () => {
-      const pipe = new Pipe(this.#scope);
-      await pipe.read(await ready, false);
-      return pipe.result;
+      const items = await ready;
+      return new Promise<PipeResult>((resolve, fail) => {
+        const pipe: Pipe = new Pipe(this.#scope, items, { finish: () => resolve(pipe.result), fail }, false);
+        pipe.read();
+      });
     });
   };
 

@@ -39,9 +39,10 @@ function objectCheck(schema: core.$ZodObject): Check {
     for (const key in value) {
       const field = fields.get(key);
       if (!field && open) continue;
+      const member = value[key];
       path.push(key);
-      if (field?.optional && value[key] == null) delete value[key];
-      else if (field?.check(value[key], path, removed)) present += field.optional ? 0 : 1;
+      if (field?.optional && member == null) delete value[key];
+      else if (field?.check(member, path, removed)) present += field.optional ? 0 : 1;
       else if (field && !field.optional) return (path.pop(), false);
       else {
         removed(path);
@@ -80,8 +81,9 @@ function taggedUnionCheck(tag: string, options: readonly core.$ZodType[]): Check
   }
   return (value, path, removed) => {
     if (!isObject(value)) return malformed(path, "an object", value);
-    if (typeof value[tag] !== "string") return malformed([...path, tag], "a string", value[tag]);
-    return members.get(value[tag])?.(value, path, removed) ?? false;
+    const name = value[tag];
+    if (typeof name !== "string") return malformed([...path, tag], "a string", name);
+    return members.get(name)?.(value, path, removed) ?? false;
   };
 }
 

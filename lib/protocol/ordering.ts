@@ -14,6 +14,9 @@ export type Opener = EventOf<
 type Owner = string | undefined;
 type Family = "text message" | "reasoning span" | "reasoning message" | "tool call" | "step" | "subagent";
 
+/** The kinds of thing that have an owner. Each has ids of its own. */
+type Kind = "message" | "activity" | "call" | "subagent";
+
 /** The event that closes what `opener` opened. */
 export function closerOf(opener: Opener): AguiEvent {
   const tag = opener.subagentRunId === undefined ? {} : { subagentRunId: opener.subagentRunId };
@@ -44,10 +47,10 @@ export class Ordering {
   #phase: "new" | "running" | "finished" | "failed";
   /** Everything open, oldest first, by family and id. */
   readonly #open = new Map<string, Opener>();
-  /** What the latest delta continued. Looking it up again for each token would cost more than all the rest. */
-  #latest?: { family: Family; id: string; opener: Opener };
+  /** What was last opened or continued. Looking it up again for each token would cost more than all the rest. */
+  #latest?: { family: Family; id: string; key: string; opener: Opener };
   /** Who owns each message, call and subagent that the run has seen, closed ones included. */
-  readonly #owners = new Map<string, Owner>();
+  #owners: Partial<Record<Kind, Map<string, Owner>>> = {};
 
   constructor(phase: "new" | "running" = "new") {
     this.#phase = phase;
@@ -69,24 +72,24 @@ export class Ordering {
 
   /** Whether the run has used this message id, even for a message that a snapshot has since removed. */
   hasSeen(messageId: string): boolean {
-    return this.#owners.has(`message ${messageId}`) || this.#owners.has(`activity ${messageId}`);
+    return this.#has("message", messageId) || this.#has("activity", messageId);
   }
 
   accept(event: AguiEvent): void {
     if (this.#phase !== "running") return this.#acceptBetweenRuns(event);
     switch (event.type) {
       case "TEXT_MESSAGE_CONTENT":
-        return this.#continue("text message", event.messageId, event);
+        return void this.#continue("text message", event.messageId, event);
       case "REASONING_MESSAGE_CONTENT":
-        return this.#continue("reasoning message", event.messageId, event);
+        return void this.#continue("reasoning message", event.messageId, event);
       case "TOOL_CALL_ARGS":
-        return this.#continue("tool call", event.toolCallId, event);
+        return void this.#continue("tool call", event.toolCallId, event);
       case "TEXT_MESSAGE_START":
-        return this.#start("text message", event.messageId, event, `message ${event.messageId}`);
+        return this.#start("text message", event.messageId, event, "message");
       case "REASONING_START":
-        return this.#start("reasoning span", event.messageId, event, `message ${event.messageId}`);
+        return this.#start("reasoning span", event.messageId, event, "message");
       case "REASONING_MESSAGE_START":
-        return this.#start("reasoning message", event.messageId, event, `message ${event.messageId}`);
+        return this.#start("reasoning message", event.messageId, event, "message");
       case "TOOL_CALL_START":
         return this.#startCall(event);
       case "STEP_STARTED":
@@ -107,14 +110,14 @@ export class Ordering {
       case "SUBAGENT_ERROR":
         return this.#end("subagent", event.subagentRunId, event);
       case "TOOL_CALL_RESULT":
-        return void this.#owners.set(`message ${event.messageId}`, event.subagentRunId);
+        return this.#own("message", event.messageId, event.subagentRunId);
       case "ACTIVITY_SNAPSHOT":
-        if (event.replace === false && this.#owners.has(`activity ${event.messageId}`)) return;
-        return void this.#owners.set(`activity ${event.messageId}`, event.subagentRunId);
+        if (event.replace === false && this.#has("activity", event.messageId)) return;
+        return this.#own("activity", event.messageId, event.subagentRunId);
       case "ACTIVITY_DELTA":
-        return void this.#ownerOf(`activity ${event.messageId}`, event);
+        return void this.#ownerOf("activity", event.messageId, event);
       case "REASONING_ENCRYPTED_VALUE":
-        return void this.#ownerOf(`${event.subtype === "message" ? "message" : "call"} ${event.entityId}`, event);
+        return void this.#ownerOf(event.subtype === "message" ? "message" : "call", event.entityId, event);
       case "MESSAGES_SNAPSHOT":
         return this.#learnOwners(event.messages);
       case "RUN_STARTED":
@@ -131,7 +134,7 @@ export class Ordering {
       this.#phase = "running";
       this.#open.clear();
       this.#latest = undefined;
-      this.#owners.clear();
+      this.#owners = {};
       this.#learnOwners(event.input?.messages ?? []);
     } else if (event.type === "RUN_ERROR" && this.#phase !== "failed") {
       this.#phase = "failed";
@@ -150,60 +153,73 @@ export class Ordering {
     this.#phase = "finished";
   }
 
-  #start(family: Family, id: string, event: Opener, entity?: string): void {
-    if (this.isOpen(family, id))
-      throw new Violation(`${event.type} names ${family} ${quote(id)}, which is already open`);
-    if (entity !== undefined) {
-      const owner = this.#ownerOf(entity, event);
-      this.#owners.set(entity, owner);
+  #start(family: Family, id: string, event: Opener, kind?: Kind): void {
+    const key = `${family}:${id}`;
+    if (this.#open.has(key)) throw new Violation(`${event.type} names ${family} ${quote(id)}, which is already open`);
+    if (kind !== undefined) {
+      const owner = this.#ownerOf(kind, id, event);
+      this.#own(kind, id, owner);
       if (owner !== event.subagentRunId) event = { ...event, subagentRunId: owner as string };
     }
-    this.#open.set(`${family}:${id}`, event);
+    this.#open.set(key, event);
+    this.#latest = { family, id, key, opener: event };
   }
 
   #startCall(event: EventOf<"TOOL_CALL_START">): void {
     const owner =
-      event.parentMessageId === undefined ? undefined : this.#ownerOf(`message ${event.parentMessageId}`, event);
+      event.parentMessageId === undefined ? undefined : this.#ownerOf("message", event.parentMessageId, event);
     const call = owner === undefined ? event : { ...event, subagentRunId: owner };
-    this.#start("tool call", event.toolCallId, call, `call ${event.toolCallId}`);
+    this.#start("tool call", event.toolCallId, call, "call");
   }
 
   #startSubagent(event: EventOf<"SUBAGENT_STARTED">): void {
     const { subagentRunId: id, parentSubagentRunId: parent } = event;
-    if (this.#owners.has(`subagent ${id}`)) throw new Violation(`SUBAGENT_STARTED reuses the id ${quote(id)}`);
-    if (parent !== undefined && !this.#owners.has(`subagent ${parent}`)) {
+    if (this.#has("subagent", id)) throw new Violation(`SUBAGENT_STARTED reuses the id ${quote(id)}`);
+    if (parent !== undefined && !this.#has("subagent", parent)) {
       throw new Violation(`SUBAGENT_STARTED names the parent ${quote(parent)}, which has not started`);
     }
-    this.#start("subagent", id, event, `subagent ${id}`);
+    this.#start("subagent", id, event, "subagent");
   }
 
-  #continue(family: Family, id: string, event: { type: string; subagentRunId?: string }): void {
-    const latest = this.#latest;
-    const opener = latest?.id === id && latest.family === family ? latest.opener : this.#open.get(`${family}:${id}`);
-    if (!opener) throw new Violation(`${event.type} names ${family} ${quote(id)}, which is not open`);
+  /** Returns the key of the open item. */
+  #continue(family: Family, id: string, event: { type: string; subagentRunId?: string }): string {
+    if (this.#latest?.id !== id || this.#latest.family !== family) {
+      const key = `${family}:${id}`;
+      const opener = this.#open.get(key);
+      if (!opener) throw new Violation(`${event.type} names ${family} ${quote(id)}, which is not open`);
+      this.#latest = { family, id, key, opener };
+    }
+    const { key, opener } = this.#latest;
     if (event.subagentRunId !== undefined && event.subagentRunId !== opener.subagentRunId) throw wrongOwner(event, id);
-    if (latest?.opener !== opener) this.#latest = { family, id, opener };
+    return key;
   }
 
   #end(family: Family, id: string, event: { type: string; subagentRunId?: string }): void {
-    this.#continue(family, id, event);
-    this.#open.delete(`${family}:${id}`);
+    this.#open.delete(this.#continue(family, id, event));
     this.#latest = undefined;
   }
 
+  #has(kind: Kind, id: string): boolean {
+    return this.#owners[kind]?.has(id) ?? false;
+  }
+
+  #own(kind: Kind, id: string, owner: Owner): void {
+    (this.#owners[kind] ??= new Map()).set(id, owner);
+  }
+
   /** An event with no tag belongs to whoever owns the thing it names. */
-  #ownerOf(entity: string, event: { type: string; subagentRunId?: string }): Owner {
-    if (!this.#owners.has(entity)) return event.subagentRunId;
-    const owner = this.#owners.get(entity);
-    if (event.subagentRunId !== undefined && event.subagentRunId !== owner) throw wrongOwner(event, entity);
+  #ownerOf(kind: Kind, id: string, event: { type: string; subagentRunId?: string }): Owner {
+    if (!this.#has(kind, id)) return event.subagentRunId;
+    const owner = this.#owners[kind]?.get(id);
+    if (event.subagentRunId !== undefined && event.subagentRunId !== owner) throw wrongOwner(event, `${kind} ${id}`);
     return owner;
   }
 
   #learnOwners(messages: readonly Message[]): void {
     for (const message of messages) {
-      this.#owners.set(`${message.role === "activity" ? "activity" : "message"} ${message.id}`, message.subagentRunId);
+      this.#own(message.role === "activity" ? "activity" : "message", message.id, message.subagentRunId);
       if (message.role !== "assistant") continue;
-      for (const call of message.toolCalls ?? []) this.#owners.set(`call ${call.id}`, message.subagentRunId);
+      for (const call of message.toolCalls ?? []) this.#own("call", call.id, message.subagentRunId);
     }
   }
 }

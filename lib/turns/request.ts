@@ -27,9 +27,18 @@ export interface RunRequest extends Address {
 
 export type ThreadRequest = RunRequest | (Address & { kind: "stop" | "delete"; runId?: string });
 
+/** A cached principal serves many requests, whose threads then share one copy of its identity. */
+const identities = new WeakMap<Principal, string>();
+
 /** Equal for one person, whichever request they made. */
 export function identityOf(principal: Principal | undefined): string {
-  return principal ? JSON.stringify([principal.issuer ?? "", principal.tenant ?? "", principal.id]) : "";
+  if (!principal) return "";
+  let identity = identities.get(principal);
+  if (identity === undefined) {
+    identity = JSON.stringify([principal.issuer ?? "", principal.tenant ?? "", principal.id]);
+    identities.set(principal, identity);
+  }
+  return identity;
 }
 
 function ownerOf(scope: Settings["threadScope"], principal: Principal | undefined): string {

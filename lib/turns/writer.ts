@@ -4,6 +4,7 @@ import type { Call } from "../conversation/calls.js";
 import type { Conversation } from "../conversation/conversation.js";
 import type { ResultContent } from "../conversation/results.js";
 import { isPortable } from "../conversation/state.js";
+import { pushed } from "../lists.js";
 import { type Delta, isPlainDelta, isSameItem } from "../protocol/deltas.js";
 import { closerOf, type Opener, Ordering } from "../protocol/ordering.js";
 import { applyPatch } from "../protocol/patch.js";
@@ -18,8 +19,10 @@ interface Lane {
   /** The assistant message that the next call belongs to. */
   parent?: string;
   /** The messages streamed since the last whole output. */
-  streamed: string[];
+  streamed?: string[];
 }
+
+const newLane = (): Lane => ({ text: undefined, reasoning: undefined, parent: undefined, streamed: undefined });
 
 /** Where the writer's events go. */
 interface Outlet {
@@ -41,7 +44,7 @@ export class Writer {
   lastHostDelta?: string;
   readonly #conversation: Conversation;
   readonly #outlet: Outlet;
-  readonly #ownLane: Lane = { streamed: [] };
+  readonly #ownLane = newLane();
   #subagentLanes?: Map<string, Lane>;
   /** Roughly how much has been written since the producer last paused. */
   produced = 0;
@@ -59,17 +62,23 @@ export class Writer {
   /** Throws a `Violation`, and sends nothing, for an event that cannot follow what came before. */
   commit(event: AguiEvent): void {
     const mergeable = isPlainDelta(event);
-    if (mergeable && this.#held && isSameItem(this.#held, event)) {
-      this.#held.delta += event.delta;
-    } else {
-      this.ordering.accept(event);
-      this.settle();
-      if ("subagentRunId" in event && event.subagentRunId !== undefined)
-        (this.attributed ??= new Set()).add(event.subagentRunId);
-      if (mergeable && this.#outlet.audience.expectDelta()) this.#held = event;
-      else this.#apply(event);
-    }
-    this.produced += mergeable ? event.delta.length : EVENT_BYTES;
+    if (mergeable && this.#held && isSameItem(this.#held, event)) return this.#merge(this.#held, event.delta);
+    this.ordering.accept(event);
+    this.settle();
+    const { subagentRunId } = event as { subagentRunId?: string };
+    if (subagentRunId !== undefined) (this.attributed ??= new Set()).add(subagentRunId);
+    if (mergeable && this.#outlet.audience.expectDelta()) this.#held = event;
+    else this.#apply(event);
+    this.#count(mergeable ? event.delta.length : EVENT_BYTES);
+  }
+
+  #merge(held: Delta, delta: string): void {
+    held.delta += delta;
+    this.#count(delta.length);
+  }
+
+  #count(bytes: number): void {
+    this.produced += bytes;
     this.#conversation.revision++;
   }
 
@@ -116,6 +125,9 @@ export class Writer {
   text(delta: string, owner: Owner): void {
     if (delta === "") return;
     const lane = this.#lane(owner);
+    const held = this.#held;
+    // Most tokens of a burst end here, without an event being made for them.
+    if (held?.type === "TEXT_MESSAGE_CONTENT" && held.messageId === lane.text) return this.#merge(held, delta);
     const messageId = (lane.text ??= this.startMessage({
       type: "TEXT_MESSAGE_START",
       messageId: this.mint("msg"),
@@ -148,13 +160,13 @@ export class Writer {
     if (streamed && content === this.lastHostDelta) return;
     this.settle();
     const { transcript } = this.#conversation;
-    const earlier = this.#lane(owner).streamed.splice(0);
+    const earlier = this.#lane(owner).streamed?.splice(0) ?? [];
     const said = earlier.map((id) => contentToText(transcript.message(id)?.content as string | undefined)).join("");
     this.endMessage(owner);
     if (streamed && said.includes(content.trim())) return;
     this.text(content, owner);
     this.endMessage(owner);
-    this.#lane(owner).streamed = [];
+    this.#lane(owner).streamed = undefined;
   }
 
   startMessage(start: EventOf<"TEXT_MESSAGE_START" | "REASONING_MESSAGE_START">): string {
@@ -162,7 +174,7 @@ export class Writer {
     this.endMessage(start.subagentRunId);
     this.commit(start);
     lane.parent = (start.role ?? "assistant") === "assistant" ? start.messageId : undefined;
-    if (lane.parent !== undefined) lane.streamed.push(lane.parent);
+    if (lane.parent !== undefined) lane.streamed = pushed(lane.streamed, lane.parent);
     return start.messageId;
   }
 
@@ -264,7 +276,7 @@ export class Writer {
   #lane(owner: Owner): Lane {
     if (owner === undefined) return this.#ownLane;
     let lane = this.#subagentLanes?.get(owner);
-    if (!lane) (this.#subagentLanes ??= new Map()).set(owner, (lane = { streamed: [] }));
+    if (!lane) (this.#subagentLanes ??= new Map()).set(owner, (lane = newLane()));
     return lane;
   }
 }
