@@ -43,6 +43,8 @@ class Ending {
 }
 
 async function runTurn(scope: Scope, loop: AgentFunction, approvedCalls?: ResumeEvent["approvedCalls"]): Promise<void> {
+  // Observers hear of the input before they hear of the loop's first output.
+  await Promise.resolve();
   const ending = new Ending(scope);
   scope.channel.emit("agent.turn.start", { turnId: scope.turnId });
   try {
@@ -80,8 +82,7 @@ export function attachAgent(agent: Agent, channel: Channel, turnPrefix: string):
     const listener = (input: InputEvent & Partial<ResumeEvent>) => {
       if (!isOurs(input)) return;
       const scope = new Scope(channel, input.live, tools, input.content, input.answers);
-      // Observers hear of the input before they hear of the loop's first output.
-      queueMicrotask(() => void runTurn(scope, bound, input.approvedCalls));
+      void runTurn(scope, bound, input.approvedCalls);
     };
     adapterListeners.add(listener);
     channel.on(name, listener);
