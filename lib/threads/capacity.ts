@@ -47,12 +47,8 @@ export class Capacity {
     this.#evict = evict;
   }
 
-  bytesOf(key: string): number {
-    return this.#usage.get(key)?.bytes ?? 0;
-  }
-
-  accountOf(key: string): string | undefined {
-    return this.#usage.get(key)?.account;
+  usageOf(key: string): Readonly<Usage> | undefined {
+    return this.#usage.get(key);
   }
 
   /** Replaces what a thread takes; with no usage, it takes nothing any more. */

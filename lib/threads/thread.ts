@@ -48,8 +48,9 @@ export class Thread implements Home {
     this.#keeper = keeper;
     this.runtime = keeper.runtime;
     this.sessionId = sessionId;
-    this.bytes = keeper.capacity.bytesOf(sessionId);
-    this.account = keeper.capacity.accountOf(sessionId);
+    const idle = keeper.capacity.usageOf(sessionId);
+    this.bytes = idle?.bytes ?? 0;
+    this.account = idle?.account;
   }
 
   /** Whether a request or a write has the thread to itself. */
