@@ -73,6 +73,9 @@ const PACKAGES = ["recipe", "tanstack", "copilotkit", "function"];
 /** Long enough for kept threads to pile up, and for each round to include the full collections that they make dearer. */
 const STEADY = { rounds: 7, warmUpMs: 3000, roundMs: 1500 };
 
+/** A round is one wave of streams, which takes two seconds whatever it costs. */
+const PACED = { rounds: 11, warmUpMs: 3000, roundMs: 1 };
+
 /** `only` limits a workload to some contenders, and `rounds` replaces the default number of them. */
 export const WORKLOADS = [
   { name: "burst", label: "Burst, µs a token", measure: burst({ batch: 10_000 }), targets: [underRecipe(8)] },
@@ -81,7 +84,7 @@ export const WORKLOADS = [
   {
     name: "paced",
     label: "Paced, µs a token",
-    warmUpMs: 3000,
+    ...PACED,
     measure: paced(),
     targets: [underTanStack(2), underRecipe(1.3)],
   },
@@ -89,7 +92,7 @@ export const WORKLOADS = [
     name: "flush",
     label: "Paced, `flushIntervalMs: 50`, µs a token",
     only: ["recipe", "function"],
-    warmUpMs: 3000,
+    ...PACED,
     measure: paced({ flushIntervalMs: 50 }),
     targets: [underRecipe(2)],
   },

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { pushRun, silence } from "./model.js";
 
-/** Bytes built ahead of time, on bare `node:http`. It parses the request and checks nothing. */
-export async function create(job) {
+/** Resolves to a function that answers with bytes built ahead of time. */
+export async function answerer(job) {
   const frames = [];
   const input = { threadId: "thread", runId: "run", messages: [] };
   await pushRun({ tokens: job.tokens, lanes: job.lanes, history: 0 }, input, (event) =>
@@ -13,7 +13,7 @@ export async function create(job) {
   const paced = frames.slice(3, -2);
   const closing = Buffer.concat(frames.slice(-2));
 
-  async function answer(response) {
+  return async (response) => {
     response.writeHead(200, { "Content-Type": "text/event-stream" });
     if (!job.paceMs && !job.hold) return response.end(whole);
     response.write(opening);
@@ -23,7 +23,12 @@ export async function create(job) {
     }
     if (job.hold) await silence();
     response.end(closing);
-  }
+  };
+}
+
+/** Those bytes on bare `node:http`. It parses the request and checks nothing. */
+export async function create(job) {
+  const answer = await answerer(job);
 
   function handler(request, response) {
     const chunks = [];

@@ -19,6 +19,7 @@ const ours = (name) => ({ name, label: `Ours: ${name}`, module: at("ours.js"), t
 
 export const CONTENDERS = [
   { name: "floor", label: "Floor", module: at("floor.js") },
+  { name: "express-floor", label: "Floor in Express", module: at("express-floor.js") },
   {
     name: "recipe",
     label: "Recipe",

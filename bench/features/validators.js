@@ -82,7 +82,7 @@ const validators = {
   name: "validators",
   sizes: [100, 1000],
   counts: "callers",
-  settings: { rounds: 5, warmUpMs: 2000, roundMs: 700 },
+  settings: { rounds: 5, warmUpMs: 2000, roundMs: 1500 },
   fixture: startProvider,
   features: [
     ["no-auth", "no authentication", () => serveWith(false), () => ({})],

@@ -77,7 +77,7 @@ export class ResponseSink implements Sink {
   write(text: string): boolean {
     if (!this.#fits(text)) return true;
     const connection = this.#connection;
-    if (this.#direct && !this.closed && this.#response.write === nativeWrite) {
+    if (this.#direct && !this.#gone && this.#response.write === nativeWrite) {
       return connection.write(`${Buffer.byteLength(text).toString(16)}\r\n${text}\r\n`) || this.#block(connection);
     }
     if (this.closed || this.#isTaken()) return (this.#leave(), true);

@@ -17,5 +17,6 @@ export function isPlainDelta(event: AguiEvent): event is Delta {
 export const itemOf = (delta: Delta): string => (delta.type === "TOOL_CALL_ARGS" ? delta.toolCallId : delta.messageId);
 
 export function isSameItem(one: Delta, other: Delta): boolean {
+  if (one === other) return true;
   return one.type === other.type && itemOf(one) === itemOf(other) && one.subagentRunId === other.subagentRunId;
 }

@@ -53,6 +53,11 @@ export class Writer {
   #minted = 0;
   /** Adjacent deltas of one item, merged into the first, until the next write or the next other event. */
   #held?: Delta;
+  /**
+   * The latest event, if `text` made it. It carries the next token too, which has nothing new for the ordering rules:
+   * with many streams open, most of a token's cost is the memory that it touches.
+   */
+  #flowing?: Delta;
 
   constructor(conversation: Conversation, outlet: Outlet) {
     this.#conversation = conversation;
@@ -65,11 +70,18 @@ export class Writer {
     if (mergeable && this.#held && isSameItem(this.#held, event)) return this.#merge(this.#held, event.delta);
     this.ordering.accept(event);
     this.settle();
+    this.#flowing = undefined;
     const { subagentRunId } = event as { subagentRunId?: string };
     if (subagentRunId !== undefined) (this.attributed ??= new Set()).add(subagentRunId);
-    if (mergeable && this.#outlet.audience.expectDelta()) this.#held = event;
+    if (mergeable) return this.#hold(event);
+    this.#apply(event);
+    this.#count(EVENT_BYTES);
+  }
+
+  #hold(event: Delta): void {
+    this.#count(event.delta.length);
+    if (this.#outlet.audience.expectDelta()) this.#held = event;
     else this.#apply(event);
-    this.#count(mergeable ? event.delta.length : EVENT_BYTES);
   }
 
   #merge(held: Delta, delta: string): void {
@@ -124,17 +136,22 @@ export class Writer {
 
   text(delta: string, owner: Owner): void {
     if (delta === "") return;
+    const flowing = this.#flowing;
+    if (flowing && flowing.subagentRunId === owner) {
+      if (this.#held) return this.#merge(this.#held, delta);
+      flowing.delta = delta;
+      return this.#hold(flowing);
+    }
     const lane = this.#lane(owner);
-    const held = this.#held;
-    // Most tokens of a burst end here, without an event being made for them.
-    if (held?.type === "TEXT_MESSAGE_CONTENT" && held.messageId === lane.text) return this.#merge(held, delta);
     const messageId = (lane.text ??= this.startMessage({
       type: "TEXT_MESSAGE_START",
       messageId: this.mint("msg"),
       role: "assistant",
       subagentRunId: owner,
     }));
-    this.commit({ type: "TEXT_MESSAGE_CONTENT", messageId, delta, subagentRunId: owner });
+    const event: Delta = { type: "TEXT_MESSAGE_CONTENT", messageId, delta, subagentRunId: owner };
+    this.commit(event);
+    this.#flowing = event;
   }
 
   reasoning(delta: string, subagentRunId: Owner): void {
