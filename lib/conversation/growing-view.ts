@@ -1,7 +1,7 @@
 import type { Message } from "@ag-ui/core";
 import type { ModelMessage } from "../../types/run.js";
 import type { Transcript } from "../protocol/transcript.js";
-import { type ErrorOf, isForModel, toModelView } from "./model-view.js";
+import { copyOfContent, type ErrorOf, isForModel, toModelView } from "./model-view.js";
 
 const callsOf = (message: Message) => (message.role === "assistant" && message.toolCalls) || [];
 
@@ -19,9 +19,11 @@ function restartIndex(messages: readonly Message[], changed: Set<Message>): numb
   return index;
 }
 
-/** The model's view of a transcript that is being written. An update costs what has changed, not the history. */
+/** The model's view of a transcript that is being written. An update builds only what has changed, and checks the rest at a glance. */
 export class GrowingView {
   readonly #view: ModelMessage[] = [];
+  /** What each message of the view says. A loop that adds to its prompt in place must not find that there next time. */
+  readonly #contents: ModelMessage["content"][] = [];
   /** For each message of the transcript, and its end, how much of the view comes before. */
   readonly #starts = [0];
   #changes?: readonly Message[];
@@ -36,13 +38,20 @@ export class GrowingView {
     this.#read = changes.length;
 
     const rest = messages.slice(from);
-    let length = (this.#view.length = this.#starts[from] as number);
+    let length = (this.#view.length = this.#contents.length = this.#starts[from] as number);
+    this.#view.forEach((message, index) => {
+      const content = copyOfContent(this.#contents[index]);
+      if (message.content !== content) message.content = content;
+    });
     this.#starts.length = from + 1;
     for (const message of rest) {
       if (isForModel(message) && message.role !== "tool") length += 1 + callsOf(message).length;
       this.#starts.push(length);
     }
-    for (const message of toModelView(rest, errorOf)) this.#view.push(message);
+    for (const message of toModelView(rest, errorOf)) {
+      this.#view.push(message);
+      this.#contents.push(copyOfContent(message.content));
+    }
     return this.#view;
   }
 }

@@ -22,13 +22,15 @@ export function lastUserMessage(messages: readonly Message[]) {
   );
 }
 
+export function copyOfContent<Content extends ModelMessage["content"]>(content: Content): Content {
+  if (!Array.isArray(content)) return content;
+  return content.map((part) => ("source" in part ? { ...part, source: { ...part.source } } : { ...part })) as Content;
+}
+
 /** Deep enough for the edits that loops make: to a message, its parts or its calls. Strings are shared. */
 function copyOf<M extends ModelMessage>(message: M): M {
   const copy: ModelMessage = { ...message };
-  if (Array.isArray(copy.content))
-    copy.content = copy.content.map((part) =>
-      "source" in part ? { ...part, source: { ...part.source } } : { ...part },
-    );
+  if (Array.isArray(copy.content)) copy.content = copyOfContent(copy.content);
   if (copy.role === "assistant")
     copy.toolCalls &&= copy.toolCalls.map((call) => ({ ...call, function: { ...call.function } }));
   return copy as M;

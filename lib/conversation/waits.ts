@@ -1,6 +1,6 @@
 import type { JsonSchema } from "../../types/protocol.js";
 import type { Question, RecordedAnswer } from "../../types/waiting.js";
-import { NONE } from "../lists.js";
+import { NONE } from "../lean.js";
 
 /** Something that a turn needs from the client before it can go on. */
 export interface Wait {

@@ -3,7 +3,7 @@ import bodyParser from "body-parser";
 import type { Limits } from "../../types/options.js";
 import { Refusal } from "../errors.js";
 import { checkJsonSize, mayBeTooLarge } from "./json-size.js";
-import { type Hold, TRANSIT_STEP_BYTES } from "./transit.js";
+import { type Hold, TRANSIT_STEP_BYTES } from "../streams/transit.js";
 
 export function hasBody({ headers }: IncomingMessage): boolean {
   return headers["transfer-encoding"] !== undefined || Number(headers["content-length"]) > 0;

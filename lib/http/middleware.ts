@@ -1,5 +1,4 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-
 import type { AguiMiddleware, AguiOptions } from "../../types/options.js";
 import type { Principal } from "../../types/principal.js";
 import { createAuthenticator } from "../auth/authenticator.js";
@@ -9,17 +8,16 @@ import { toSettings } from "../options/settings.js";
 import { DELEGATION_DEPTH_HEADER } from "../protocol/delegation.js";
 import { isObject } from "../protocol/json.js";
 import { Service } from "../service.js";
+import { Hold, Transit } from "../streams/transit.js";
 import { readInput } from "../threads/read-input.js";
 import { identityOf, type RunRequest, sessionIdOf } from "../turns/request.js";
 import { bodyReader, hasBody } from "./body.js";
 import { capabilitiesOf } from "./capabilities.js";
 import { corsHandler, parseOrigins } from "./cors.js";
-
 import { forwardedHeaders } from "./forwarded-headers.js";
 import { sendJson, sendRefusal } from "./json.js";
 import { ResponseSink } from "./response-sink.js";
 import { createRouter } from "./router.js";
-import { Hold, Transit } from "./transit.js";
 
 type Route = (
   request: IncomingMessage,
@@ -57,7 +55,7 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
   const service = new Service(settings, log);
   const readBody = bodyReader(limits);
   const uploads = new Transit(2 * limits.bodyBytes, limits);
-  const unread = new Transit(4 * Math.max(limits.bodyBytes, limits.bufferedBytes), limits);
+  const { unread } = service.threads.runtime.streams;
   const accountOf = (principal: Principal | undefined) => (authenticator.shared ? undefined : identityOf(principal));
 
   const streamRoute =

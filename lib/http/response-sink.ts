@@ -1,9 +1,12 @@
+import { AsyncResource } from "node:async_hooks";
 import { OutgoingMessage, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import type { Writable } from "node:stream";
+import { flatten } from "../lean.js";
 import type { Sink, SinkListener } from "../streams/sink.js";
+import { type Hold, TRANSIT_STEP_BYTES } from "../streams/transit.js";
+import { sendRefusal } from "./json.js";
 import { shareShape } from "./shape.js";
-import { type Hold, TRANSIT_STEP_BYTES } from "./transit.js";
 
 const HEADERS = {
   "Content-Type": "text/event-stream",
@@ -25,11 +28,13 @@ function destroyItself(this: ServerResponse): void {
  */
 export class ResponseSink implements Sink {
   listener?: SinkListener;
-  readonly #response: ServerResponse & { flush?: () => void };
+  readonly hold: Hold;
+  readonly #response: ServerResponse & { flush?: () => void; _header?: string };
+  /** Streams are written together, but the host's hooks on a response must see the context of its own request. */
+  readonly #context = new AsyncResource("AguiResponse");
   readonly #connection: Socket;
   readonly #lingerMs: number;
-  readonly #hold: Hold;
-  #gone: boolean;
+  #gone = false;
   #watching = false;
   #started = false;
   #blocked = false;
@@ -41,12 +46,11 @@ export class ResponseSink implements Sink {
     this.#response = response;
     this.#connection = connection;
     this.#lingerMs = lingerMs;
-    this.#hold = hold;
-    this.#gone = this.#isTaken();
+    this.hold = hold;
   }
 
   get closed(): boolean {
-    return this.#gone || this.#connection.destroyed;
+    return this.#gone || this.#connection.destroyed || this.#isTaken();
   }
 
   get buffered(): number {
@@ -66,12 +70,7 @@ export class ResponseSink implements Sink {
       this.#connection.once("close", leave);
       response.once("socket", () => this.#connection.off("close", leave));
     }
-    if (this.closed) leave();
-  }
-
-  checkRoom(bytes: number): void {
-    const refusal = bytes >= TRANSIT_STEP_BYTES && this.#hold.check(bytes);
-    if (refusal) throw refusal;
+    if (this.#connection.destroyed) leave();
   }
 
   write(text: string): boolean {
@@ -80,21 +79,55 @@ export class ResponseSink implements Sink {
     if (this.#direct && !this.#gone && this.#response.write === nativeWrite) {
       return connection.write(`${Buffer.byteLength(text).toString(16)}\r\n${text}\r\n`) || this.#block(connection);
     }
-    if (this.closed || this.#isTaken()) return (this.#leave(), true);
-    const response = this.#response;
-    const flowing = this.#started ? response.write(text) : this.#start(text);
-    response.flush?.();
-    // Node frames a chunk in four writes. One does the same, where nothing can tell: the head has gone, the body is
-    // chunked (so this is HTTP/1.1), it is this response's turn on the connection, and nobody has wrapped `write`.
-    this.#direct = response.chunkedEncoding && response.socket === connection;
-    return flowing || this.#block(response);
+    if (this.closed) return (this.#leave(), true);
+    return this.#context.runInAsyncScope(() => this.#writeThroughResponse(text));
   }
 
   end(text: string): void {
-    const response = this.#response;
     // Not before, as a hash table is larger, and a stream may stay open for long.
-    shareShape(response, "req");
-    if (this.closed || this.#isTaken() || !this.#fits(text)) return;
+    shareShape(this.#response, "req");
+    if (!this.closed && this.#fits(text)) this.#context.runInAsyncScope(() => this.#end(text));
+  }
+
+  abort(): void {
+    this.#gone = true;
+    this.#response.destroy();
+  }
+
+  #leave(): void {
+    this.#gone = true;
+    this.hold.set(0);
+    this.listener?.left();
+  }
+
+  /** A host's own middleware, such as a timeout, may have answered the request in our place, or ended it. */
+  #isTaken(): boolean {
+    return this.#started ? this.#response.writableEnded : this.#response.headersSent;
+  }
+
+  #writeThroughResponse(text: string): boolean {
+    const response = this.#response;
+    if (!this.#started) this.#start();
+    const flowing = response.write(text);
+    response.flush?.();
+    // Node frames a chunk in four writes. One does the same, where nothing can tell: the head has gone, the body is
+    // chunked (so this is HTTP/1.1), it is this response's turn on the connection, and nobody has wrapped `write`.
+    this.#direct = response.chunkedEncoding && response.socket === this.#connection;
+    return flowing || this.#block(response);
+  }
+
+  #start(): void {
+    const response = this.#response;
+    this.#started = true;
+    this.watch();
+    response.writeHead(200, HEADERS);
+    // Node keeps the head for as long as the response.
+    flatten(response._header);
+    response.on("error", destroyItself);
+  }
+
+  #end(text: string): void {
+    const response = this.#response;
     // A response that is whole by its first write goes out in one piece, with no chunks to frame.
     if (!this.#started) response.writeHead(200, { "Content-Length": Buffer.byteLength(text), ...HEADERS });
     this.#started = true;
@@ -106,49 +139,18 @@ export class ResponseSink implements Sink {
     response.once("close", () => clearTimeout(timer));
   }
 
-  abort(): void {
-    this.#gone = true;
-    this.#response.destroy();
-  }
-
-  #leave(): void {
-    this.#gone = true;
-    this.#hold.set(0);
-    this.listener?.left();
-  }
-
-  /** A host's own middleware, such as a timeout, may have answered the request in our place, or ended it. */
-  #isTaken(): boolean {
-    return this.#started ? this.#response.writableEnded : this.#response.headersSent;
-  }
-
-  #start(text: string): boolean {
-    const response = this.#response;
-    this.#started = true;
-    this.watch();
-    response.writeHead(200, HEADERS);
-    response.on("error", destroyItself);
-
-    // Written by itself, the head is kept as one string, and not as the many pieces that Node made it from.
-    response.cork();
-    try {
-      response.flushHeaders();
-      return response.write(text);
-    } finally {
-      response.uncork();
-    }
-  }
-
   /** A connection holds what it was given until it has closed, so a write that is too much must not be made at all. */
   #fits(text: string): boolean {
-    if (text.length < TRANSIT_STEP_BYTES || !this.#hold.check(this.buffered + text.length)) return true;
-    this.abort();
+    const refusal = text.length >= TRANSIT_STEP_BYTES && !this.closed && this.hold.check(this.buffered + text.length);
+    if (!refusal) return true;
+    if (this.#started) this.abort();
+    else this.#context.runInAsyncScope(() => sendRefusal(this.#response, refusal));
     this.listener?.left();
     return false;
   }
 
   #countUnread(): void {
-    if (this.buffered >= TRANSIT_STEP_BYTES && this.#hold.set(this.buffered)) this.abort();
+    if (this.buffered >= TRANSIT_STEP_BYTES && this.hold.set(this.buffered)) this.abort();
   }
 
   #block(target: Writable): false {
@@ -157,7 +159,7 @@ export class ResponseSink implements Sink {
     this.#blocked = true;
     target.once("drain", () => {
       this.#blocked = false;
-      this.#hold.set(0);
+      this.hold.set(0);
       this.listener?.drained();
     });
     return false;

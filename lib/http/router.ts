@@ -11,25 +11,21 @@ export function createRouter(
   routes: [method: "get" | "post", path: string | RegExp, handle: Handler][],
   cors: Middleware | undefined,
 ): Middleware {
-  const router = express.Router();
-  const exactPosts = new Map<unknown, { route: object; serve: Handler }>();
+  const inner = express.Router();
   for (const [method, path, handle] of routes) {
-    const serve: Handler = cors
-      ? (request, response) => cors(request, response, () => handle(request, response))
-      : handle;
-    const route = router.route(path)[method](serve);
-    if (cors) route.options(cors);
-    if (method === "post") exactPosts.set(path, { route, serve });
+    if (cors) inner.route(path).options(cors)[method](cors, handle);
+    else inner[method](path, handle);
   }
+  const posts = new Set<unknown>(routes.flatMap(([method, path]) => (method === "post" ? [path] : [])));
 
-  // A URL that is exactly a route's path needs no matching, which would add a tenth to a short run, and leave the
-  // router's closures on the request for as long as its stream is open.
-  function middleware(request: IncomingMessage & { route?: object }, response: ServerResponse, next: () => void) {
-    const exact = request.method === "POST" && exactPosts.get(request.url);
-    if (!exact) return router(request as express.Request, response as express.Response, next);
+  // Named as Express names its own, since instrumentation goes by that.
+  function router(request: express.Request, response: express.Response, next: () => void): void {
+    if (request.method !== "POST" || !posts.has(request.url)) return void inner(request, response, next);
     shareShape(request, "res");
-    request.route = exact.route;
-    return exact.serve(request, response);
+    const hostsNext = request.next;
+    inner(request, response, next);
+    // This router's own `next` leads only to the host's, and would keep its closures for as long as the stream is open.
+    request.next = hostsNext;
   }
-  return Object.setPrototypeOf(middleware, router) as Middleware;
+  return Object.setPrototypeOf(router, inner) as Middleware;
 }

@@ -8,6 +8,7 @@ import {
   type ToolMessage,
 } from "@ag-ui/core";
 import type { AguiEvent, EventOf } from "../../types/protocol.js";
+import { flatten } from "../lean.js";
 import { freeze, isObject, toJson } from "./json.js";
 import { applyPatch, type OnCopy } from "./patch.js";
 import { quote, Violation } from "./violation.js";
@@ -20,11 +21,6 @@ interface CallEntry {
 
 function annotate(target: { metadata?: Metadata } | undefined, event: { metadata?: Metadata }): void {
   if (target && event.metadata) target.metadata = mergeMetadata(target.metadata, event.metadata);
-}
-
-/** V8 keeps appended text as a chain of its pieces, many times its size, until something reads it whole. */
-function flatten(text: unknown): void {
-  if (typeof text === "string") Number(text);
 }
 
 function attributed<T extends Message>(message: T, event: { subagentRunId?: string }): T {

@@ -36,13 +36,17 @@ export class Link {
     this.#forget = forget;
   }
 
-  send(letter: Letter): void {
-    if (this.closed) return;
+  /** Calls `sent` once this process no longer holds the letter. */
+  send(letter: Letter, sent?: () => void): void {
+    if (this.closed) return sent?.();
     const envelope: Envelope = { ...letter, link: this.#id, from: this.#holder.id, sequence: this.#sent++ };
-    this.#holder.send(this.#peer, JSON.stringify(envelope)).then(
-      (heard) => heard || this.break(),
-      () => this.break(),
-    );
+    void this.#holder
+      .send(this.#peer, JSON.stringify(envelope))
+      .then(
+        (heard) => heard || this.break(),
+        () => this.break(),
+      )
+      .finally(sent);
   }
 
   receive(envelope: Envelope): void {

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { Refusal } from "../errors.js";
 import { type Sink, type SinkListener, toFrame } from "../streams/sink.js";
+import { Hold, type Transit } from "../streams/transit.js";
 import { type Holder, LEASE_MS, RENEW_MS, storeUnavailable } from "./holder.js";
 import { type Envelope, Link } from "./link.js";
 
@@ -10,12 +11,16 @@ const WINDOW = 256 * 1024;
 /** The holder's end of a stream whose client is connected to another replica. */
 class RelayedSink implements Sink {
   listener?: SinkListener;
+  readonly hold: Hold;
   readonly #link: Link;
+  /** What the store has yet to take. */
+  #unsent = 0;
   #written = 0;
   #read = 0;
 
-  constructor(link: Link) {
+  constructor(link: Link, hold: Hold) {
     this.#link = link;
+    this.hold = hold;
     link.onBreak = () => this.listener?.left();
     link.onLetter = (letter) => {
       if (letter.type !== "read") return;
@@ -34,30 +39,39 @@ class RelayedSink implements Sink {
 
   write(text: string): boolean {
     this.#written += text.length;
-    this.#link.send({ type: "frames", text, last: false });
+    this.#send(text, false);
     return this.buffered < WINDOW;
   }
 
   end(text: string): void {
-    this.#link.send({ type: "frames", text, last: true });
+    this.#send(text, true);
     this.#link.close();
   }
 
   abort(): void {
     this.#link.break();
   }
+
+  #send(text: string, last: boolean): void {
+    if (this.hold.set(this.#unsent + text.length)) return this.abort();
+    const { length } = text;
+    this.#unsent += length;
+    this.#link.send({ type: "frames", text, last }, () => this.hold.set((this.#unsent -= length)));
+  }
 }
 
 /** Passes a request to the replica that holds its thread, and the frames back. */
-export class Relay<Request> {
+export class Relay<Request extends { account?: string }> {
   readonly #holder: Holder;
+  readonly #unread: Transit;
   readonly #serve: (request: Request, sink: Sink) => Promise<boolean>;
   readonly #links = new Map<string, Link>();
   #timer?: NodeJS.Timeout;
   #farewell = { code: "turn_lost", message: "The connection to the server that was running this turn was lost." };
 
-  constructor(holder: Holder, serve: (request: Request, sink: Sink) => Promise<boolean>) {
+  constructor(holder: Holder, unread: Transit, serve: (request: Request, sink: Sink) => Promise<boolean>) {
     this.#holder = holder;
+    this.#unread = unread;
     this.#serve = serve;
   }
 
@@ -116,7 +130,8 @@ export class Relay<Request> {
 
   async #answer(link: Link, request: Request): Promise<void> {
     try {
-      link.send({ type: "served", result: await this.#serve(request, new RelayedSink(link)) });
+      const sink = new RelayedSink(link, new Hold(this.#unread, request.account));
+      link.send({ type: "served", result: await this.#serve(request, sink) });
     } catch (error) {
       const { code, message } = error instanceof Refusal ? error : storeUnavailable();
       link.send({ type: "refused", code, message });

@@ -1,3 +1,5 @@
+import type { Hold } from "./transit.js";
+
 /** Whoever writes to a sink. An object and not callbacks, as every open stream would hold its own closures. */
 export interface SinkListener {
   /** The reader has caught up. */
@@ -12,8 +14,8 @@ export interface Sink {
   readonly closed: boolean;
   /** How much has been written and not yet read. */
   readonly buffered: number;
-  /** Throws a 429 or a 503 if its reader has too much unread elsewhere to be sent this much. */
-  checkRoom?(bytes: number): void;
+  /** Its share of the budget for unread output. */
+  readonly hold?: Hold;
   /** Returns `false` when the reader is behind; the listener is told once it has caught up. */
   write(text: string): boolean;
   end(text: string): void;

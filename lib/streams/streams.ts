@@ -4,12 +4,15 @@ import type { Settings } from "../options/settings.js";
 import { chooseProfile } from "../profiles/choose.js";
 import type { Sink } from "./sink.js";
 import { type Pacing, Stream, type Terminal } from "./stream.js";
+import { Transit } from "./transit.js";
 
 /** A router's open streams. They share their timers, so that a token costs no timer of its own. */
 export class Streams implements Pacing {
   readonly log: Log;
   readonly bufferedBytes: number;
   readonly lost: (what: string) => void;
+  /** The budget for output that is waiting for its reader, here or through another replica. */
+  readonly unread: Transit;
 
   readonly #settings: Settings;
   readonly #open = new Set<Stream>();
@@ -22,7 +25,9 @@ export class Streams implements Pacing {
   constructor(settings: Settings, log: Log) {
     this.#settings = settings;
     this.log = log;
-    this.bufferedBytes = settings.limits.bufferedBytes;
+    const { limits } = settings;
+    this.bufferedBytes = limits.bufferedBytes;
+    this.unread = new Transit(4 * Math.max(limits.bodyBytes, limits.bufferedBytes), limits);
     this.lost = (what) => {
       if (settings.profile === "nexus") return;
       log.warnOnce({}, `a client from before AG-UI 1.0 was not given ${what} as such; upgrade the client`);

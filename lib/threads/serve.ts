@@ -37,7 +37,8 @@ export async function connect(
   pruneOrphans(thread);
   if (!thread.exists) return exchange.sink.end("");
   // A small request asks for a large answer, so one that would be dropped is refused before that is built.
-  exchange.sink.checkRoom?.(thread.conversation.bytes);
+  const refusal = exchange.sink.hold?.check(thread.conversation.bytes);
+  if (refusal) throw refusal;
   const events = snapshotsFor(thread, exchange);
   thread.dirty ||= thread.conversation.stateUnseen;
   thread.conversation.stateUnseen = false;

@@ -34,7 +34,7 @@ export class Threads implements Keeper, Holdings {
     this.#memory = createMemoryStore(settings.limits.memoryBytes);
     this.holder = new Holder(settings.store ?? this.#memory, settings.store && settings.name, this, log);
     this.capacity = new Capacity(settings.limits, (key, forget) => this.#evict(key, forget));
-    this.#relay = new Relay(this.holder, async (request, sink) =>
+    this.#relay = new Relay(this.holder, runtime.streams.unread, async (request, sink) =>
       this.handle(await unsealToken(request, this.holder.seal), sink),
     );
   }

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { AguiError } from "../errors.js";
-import { NONE, plus } from "../lists.js";
+import { NONE, plus } from "../lean.js";
 import type { Log } from "../log.js";
 
 /** A turn's cancellation. Its `AbortSignal` is made on first use, as one costs a good part of a short run. */

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import type { AguiEvent } from "../../types/protocol.js";
-import { NONE, plus } from "../lists.js";
+import { NONE, plus } from "../lean.js";
 import type { Stream, StreamListener } from "../streams/stream.js";
 
 const isCongested = (stream: Stream) => stream.congested;

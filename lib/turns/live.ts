@@ -2,7 +2,7 @@ import type { LiveTurn } from "../../types/bus.js";
 import type { ModelMessage, RunFacts } from "../../types/run.js";
 import { GrowingView } from "../conversation/growing-view.js";
 import { toModelView } from "../conversation/model-view.js";
-import { pushed } from "../lists.js";
+import { pushed } from "../lean.js";
 import { BATCH_BYTES } from "../streams/stream.js";
 import type { TurnCore } from "./core.js";
 import type { ToolCalls } from "./tool-calls.js";

@@ -5,7 +5,7 @@ import type { RunFacts } from "../../types/run.js";
 import type { Conversation } from "../conversation/conversation.js";
 import { unanswered } from "../conversation/interrupts.js";
 import { messagesSnapshot, suspend } from "../conversation/snapshots.js";
-import { NONE, plus } from "../lists.js";
+import { NONE, plus } from "../lean.js";
 import { isDelta } from "../protocol/deltas.js";
 import { weigh } from "../protocol/json.js";
 import { BATCH_BYTES, type Stream, type Terminal } from "../streams/stream.js";

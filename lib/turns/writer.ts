@@ -4,7 +4,7 @@ import type { Call } from "../conversation/calls.js";
 import type { Conversation } from "../conversation/conversation.js";
 import type { ResultContent } from "../conversation/results.js";
 import { isPortable } from "../conversation/state.js";
-import { pushed } from "../lists.js";
+import { pushed } from "../lean.js";
 import { type Delta, isPlainDelta, isSameItem } from "../protocol/deltas.js";
 import { closerOf, type Opener, Ordering } from "../protocol/ordering.js";
 import { applyPatch } from "../protocol/patch.js";

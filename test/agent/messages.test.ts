@@ -93,6 +93,25 @@ describe("turn.messages", () => {
     assert.deepEqual(last.result, client.messages);
   });
 
+  it("does not pile up what a loop adds to it on each step", async () => {
+    const seen = [];
+    const { url } = await serve({
+      agent(turn) {
+        for (let step = 0; step < 4; step++) {
+          const { messages } = turn;
+          messages[0].content += "!";
+          messages[1].content[0].text += "!";
+          messages.unshift({ id: "s", role: "system", content: "" });
+          seen.push([messages.length - step, messages[1].content, messages[2].content[0].text]);
+          turn.text("said");
+          turn.endMessage();
+        }
+      },
+    });
+    await post(url, input({ messages: [user("plain"), user([{ type: "text", text: "in parts" }])] }));
+    assert.deepEqual(seen, Array(4).fill([3, "plain!", "in parts!"]));
+  });
+
   it("can be edited by a loop without its prompt reaching the client", async () => {
     const sent = [user("plain", "u1"), user([{ type: "text", text: "in parts" }], "u2")];
     const { url } = await serve({

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { AsyncLocalStorage } from "node:async_hooks";
 import compression from "compression";
 import connect from "connect";
 import express from "express";
@@ -44,9 +45,9 @@ for (const [name, createApp, json] of HOSTS) {
         req[mark] = res[mark] = "kept";
         const paired = req.res;
         res.on("close", () => {
-          const { route, baseUrl, body } = req;
+          const { route, baseUrl, params, body } = req;
           const intact = res.req === req && req.res === paired && req[mark] === "kept" && res[mark] === "kept";
-          seen.push({ path: route.path, baseUrl, threadId: body.threadId, status: res.statusCode, intact });
+          seen.push({ path: route.path, baseUrl, params, threadId: body.threadId, status: res.statusCode, intact });
         });
         next();
       });
@@ -120,6 +121,55 @@ describe("the middleware in a larger app", () => {
     router.get("/health", (_req, res) => res.end("well"));
     assert.ok(router instanceof express.Router);
     await request(server).get("/agui/health").expect(200, "well");
+  });
+
+  it("runs the host's hooks on each response in the async context of its own request", async () => {
+    const callers = new AsyncLocalStorage();
+    const seen = [];
+    const app = express().use((req, res, next) => {
+      for (const method of ["writeHead", "write", "end"]) {
+        const original = res[method];
+        res[method] = (...args) => (seen.push([req.headers.caller, callers.getStore()]), original.apply(res, args));
+      }
+      callers.run(req.headers.caller, next);
+    });
+    const together = latch();
+    const { url } = await serve(
+      { agent: async (turn) => (await together, turn.text("a"), await turn.drain()) },
+      { app },
+    );
+    const runs = await Promise.all(
+      ["ann", "bob", "cy"].map((caller) => openRun(url, input({ threadId: caller }), { caller })),
+    );
+    together.resolve();
+    await Promise.all(runs.map(({ done }) => done));
+    assert.equal(seen.length, 12);
+    for (const [caller, context] of seen) assert.equal(context, caller);
+  });
+
+  it("lets the host fail a stream through req.next, as on any route", async () => {
+    const requests = [];
+    const app = express().use((req, _res, next) => (requests.push(req), next()));
+    const { url } = await serve({ agent: () => latch() }, { app });
+    const handled = latch();
+    app.use((error, req, res, _next) => (handled.resolve([error, req.url]), res.end()));
+    await openRun(url, input());
+    requests[0].next("too slow");
+    assert.deepEqual(await handled, ["too slow", "/agui"]);
+  });
+
+  it("does not call the agent when the host answers a request that is waiting for its thread", async () => {
+    const [inputs, responses, first] = [[], [], latch()];
+    const app = express().use((_req, res, next) => (responses.push(res), next()));
+    const { url } = await serve({ agent: (turn) => (inputs.push(turn.input), first) }, { app });
+    const running = await openRun(url, input("first"));
+    const waiting = post(url, input("given up"));
+    await eventually(() => responses[1]?.req.body);
+    responses[1].status(504).json({ error: {} });
+    first.resolve();
+    await Promise.all([running.done, waiting]);
+    await post(url, input("third"));
+    assert.deepEqual(inputs, ["first", "third"]);
   });
 
   it("keeps the headers that the host has set", async () => {

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { request } from "node:http";
+import { createMemoryStore } from "../../lib/store/memory.js";
 import { aborted, latch } from "../support/core.js";
+import { cluster, connecting, layouts, unreadResponse } from "../support/replicas.js";
 import { input, post, serve, user } from "../support/server.js";
 
 const agent = (turn) => turn.text("ok");
@@ -52,24 +54,37 @@ describe("a body that is still being read", () => {
   });
 });
 
-/** Resolves to a response that is left unread. */
-async function unread(url, body) {
-  const sending = request(url, { method: "POST", headers: { "content-type": "application/json" } });
-  const [response] = await once(sending.on("error", () => {}).end(JSON.stringify(body)), "response");
-  return response.on("error", () => {});
-}
-
 describe("a response that is not being read", () => {
-  it("counts too, so that reconnecting cannot copy a large thread without end", async () => {
-    const limits = { memoryBytes: 32_000 * KB, bodyBytes: 12_000 * KB, bufferedBytes: KB };
-    const { url } = await serve({ agent, limits });
-    await post(url, input("x".repeat(11_000 * KB)));
-    const statuses = [];
-    for (let copies = 0; copies < 12; copies++)
-      statuses.push((await unread(`${url}/agent/default/connect`, input({ messages: [] }))).statusCode);
-    assert.deepEqual([statuses[0], statuses.at(-1)], [200, 503]);
-    const { text } = await post(url, input({ threadId: "other" }));
-    assert.equal(text, "ok");
+  const limits = { memoryBytes: 32_000 * KB, bodyBytes: 12_000 * KB, bufferedBytes: KB };
+  const large = () => input("x".repeat(11_000 * KB));
+  const reload = ({ url }) => unreadResponse(`${url}/agent/default/connect`, connecting());
+  const asking = (turn) => (turn.threadId === "t" ? turn.ask({ prompt: "Go on?" }) : agent(turn));
+
+  for (const [where, layout] of Object.entries(layouts)) {
+    it(`counts too, so that reloading cannot copy a large thread without end, ${where}`, async () => {
+      const { home, entry } = await layout({ agent: asking, limits });
+      await home.post(large());
+      const statuses = [];
+      for (let copies = 0; copies < 10; copies++) statuses.push((await reload(entry)).statusCode);
+      assert.deepEqual([statuses[0], statuses.at(-1)], [200, 503]);
+      assert.equal((await home.post(input({ threadId: "other" }))).text, "ok");
+    });
+  }
+
+  it("counts on the replica that holds the thread, until the store has taken it", async () => {
+    const shared = createMemoryStore();
+    const taken = latch();
+    const slowly = async (holder, message) => (
+      message.length > 1000 * KB && (await taken),
+      shared.send(holder, message)
+    );
+    const replica = cluster({ ...shared, send: slowly });
+    const [home, entry] = [await replica({ agent: asking, limits }), await replica({ agent })];
+    await home.post(large());
+    const reloads = Array.from({ length: 5 }, () => reload(entry));
+    assert.equal((await Promise.race(reloads)).statusCode, 503);
+    taken.resolve();
+    await Promise.allSettled(reloads);
   });
 
   it("is dropped, and its turn cancelled, when there is no room for what the agent says", async () => {
@@ -84,8 +99,8 @@ describe("a response that is not being read", () => {
         cancelled.resolve(turn.threadId);
       },
     });
-    await once(await unread(url, input({ threadId: "first" })), "readable");
-    await unread(url, input({ threadId: "second" }));
+    await once(await unreadResponse(url, input({ threadId: "first" })), "readable");
+    await unreadResponse(url, input({ threadId: "second" }));
     assert.equal(await cancelled, "second");
   });
 });

@@ -1,4 +1,4 @@
-// Every turn holds many lists that stay empty or get one item. `[]` takes 32 bytes, and its first `push` 150 more.
+// Ways to keep what every open turn holds small. `[]` takes 32 bytes, and its first `push` 150 more.
 
 /** The empty list, for everyone. Not frozen, which would give it a slower kind of elements than other lists have. */
 export const NONE: readonly never[] = [];
@@ -13,4 +13,9 @@ export function pushed<T>(list: T[] | undefined, item: T): T[] {
   if (!list) return [item];
   list.push(item);
   return list;
+}
+
+/** V8 keeps appended text as a chain of its pieces, many times its size, until something reads it whole. */
+export function flatten(text: unknown): void {
+  if (typeof text === "string") Number(text);
 }

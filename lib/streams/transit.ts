@@ -52,7 +52,7 @@ export class Hold {
   }
 
   check(bytes: number): Refusal | undefined {
-    return this.#transit.check(this.#account, this.#bytes, bytes);
+    return bytes < TRANSIT_STEP_BYTES ? undefined : this.#transit.check(this.#account, this.#bytes, bytes);
   }
 
   /** Returns a refusal, and changes nothing, if there is no room. */
