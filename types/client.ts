@@ -126,7 +126,7 @@ export type ClientErrorCode =
   | "truncated"
   /** Nothing came for `idleTimeoutMs`. */
   | "stalled"
-  /** The response is past `maxFrameBytes` or `maxResponseBytes`, or nests too deeply. */
+  /** The response is past `maxFrameBytes` or `maxResponseBytes`, nests too deeply, or leaves too much pending. */
   | "too_large"
   /** An event is malformed or out of order. */
   | "protocol_violation";

@@ -44,6 +44,8 @@ export type RunErrorCode =
   | "vetoed"
   /** The thread already has a run. */
   | "thread_busy"
+  /** The turn has written more than `limits.memoryBytes` has room for. */
+  | "output_too_large"
   /** `resume` names an unknown interrupt, names one twice or leaves one out. */
   | "invalid_resume"
   /** The turn that asked is gone and cannot be resumed, or its replica lost the thread or the stream. */

@@ -70,6 +70,8 @@ export interface Limits {
   turns: number;
   /** The same for one caller, unless everyone shares one identity; then 429. Default: 256. */
   turnsPerPrincipal: number;
+  /** Streams that follow one running turn, such as its tabs. Past it: 429. Default: 16. */
+  streamsPerTurn: number;
   /** Output that a client has not read. Past it, the stream counts as dead. Default: 16 MiB. */
   bufferedBytes: number;
   /** How long a question or an approval stays open before its turn is cancelled. Default: 24 hours. */
@@ -82,7 +84,7 @@ export interface Limits {
   runMs: number;
   /**
    * All threads held in this process; one caller gets an eighth. Past it, the oldest idle threads go, then turns
-   * parked on frontend tools; then 503 or 429. Default: 512 MiB.
+   * parked on frontend tools; then 503 or 429. Default: 512 MiB, or half of the heap's limit if that is less.
    */
   memoryBytes: number;
 }

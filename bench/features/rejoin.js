@@ -54,7 +54,7 @@ const rejoin = {
       name: "follow",
       label: "Rejoin a live run, µs",
       counts: "tabs",
-      serve: () => mount({ agent: interruptedAgent() }),
+      serve: (size) => mount({ agent: interruptedAgent(), limits: { streamsPerTurn: size + 1 } }),
       sample: (size) => cpuPerTask((client) => follow(client, size), 1),
     },
   ],

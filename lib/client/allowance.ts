@@ -1,8 +1,15 @@
-import { weigh } from "../protocol/json.js";
+import { weigh } from "../protocol/weight.js";
 import type { OnCopy } from "../protocol/patch.js";
 import { AguiClientError } from "./error.js";
 
-/** How much a peer may make us hold: what it sends, and what its patches duplicate. */
+const MAX_PENDING = 2048;
+
+/** Each thing that a peer leaves pending is looked through for the next, so they cannot be as many as its bytes allow. */
+export function checkPending(count: number, what: string): void {
+  if (count > MAX_PENDING) throw new AguiClientError("too_large", `the response has more than ${MAX_PENDING} ${what}`);
+}
+
+/** How much a peer may make us hold: what it sends, what its patches duplicate and what its snapshots carry over. */
 export class Allowance {
   readonly #limit: number;
   #spent = 0;

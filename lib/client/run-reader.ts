@@ -4,18 +4,22 @@ import type { RunResult } from "../../types/client.js";
 import type { AguiEvent, EventOf } from "../../types/protocol.js";
 import { Chunks } from "../protocol/chunks.js";
 import type { OnRemoved } from "../protocol/conform.js";
-import { isObject, type JsonObject, weigh } from "../protocol/json.js";
+import { isObject, type JsonObject } from "../protocol/json.js";
+import { weigh } from "../protocol/weight.js";
 import { Ordering } from "../protocol/ordering.js";
 import { toPointer } from "../protocol/patch.js";
 import { conformEvent } from "../protocol/shapes.js";
 import { quote, Violation } from "../protocol/violation.js";
-import { Allowance } from "./allowance.js";
+import { Allowance, checkPending } from "./allowance.js";
 import { Dialects } from "./dialects.js";
 import { AguiClientError } from "./error.js";
 import { RunRecord, type RunStart } from "./run-record.js";
 
 /** Far below what overflows the stack in `JSON.stringify`, and above what a server echoes of a request. */
 const MAX_DEPTH = 256;
+
+/** What a message counts as each time that a snapshot which leaves it out has to be merged with it. */
+const CARRIED_BYTES = 64;
 
 interface ReaderOptions {
   onEvent?: (event: AguiEvent) => void;
@@ -142,8 +146,14 @@ export class RunReader {
 
   #deliver(event: AguiEvent): void {
     this.#ordering.accept(event);
+    checkPending(this.#ordering.openCount, "items open at once");
     if (event.type === "RUN_STARTED") this.#begin(event);
-    else if (event.type === "RUN_FINISHED") this.#compareIds(event);
+    else if (event.type === "RUN_FINISHED") {
+      this.#compareIds(event);
+      if (event.outcome?.type === "interrupt") checkPending(event.outcome.interrupts.length, "interrupts");
+    } else if (event.type === "MESSAGES_SNAPSHOT") {
+      this.#allowance.spend(CARRIED_BYTES * Math.max(0, this.#record.messageCount - event.messages.length));
+    }
     try {
       this.#record.apply(event);
     } catch (error) {

@@ -34,6 +34,10 @@ export class RunRecord {
     return this.#ids.runId;
   }
 
+  get messageCount(): number {
+    return this.#transcript.messages.length;
+  }
+
   /** Throws a `Violation`, changing nothing, for an event that has nothing to apply to. */
   apply(event: AguiEvent): void {
     switch (event.type) {

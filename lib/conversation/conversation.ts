@@ -1,6 +1,6 @@
 import type { Message } from "@ag-ui/core";
 import type { ThreadRecord } from "../../types/store.js";
-import { weigh } from "../protocol/json.js";
+import { weigh } from "../protocol/weight.js";
 import { Transcript } from "../protocol/transcript.js";
 import { type Call, Calls } from "./calls.js";
 import { type Reply, unanswered } from "./interrupts.js";

@@ -76,8 +76,10 @@ export function bodyReader(limits: Limits) {
       });
       (mayBeTooLarge(length, limits) ? parseLong : parseShort)(request, response, (error?: Error) => {
         stopCounting?.();
-        if (error) reject(refusalFor(error));
-        else resolve(request.body);
+        if (error) return reject(refusalFor(error));
+        resolve(request.body);
+        // Left there, it would be held, and counted by nothing, for as long as the response is open.
+        request.body = body;
       });
     });
 }

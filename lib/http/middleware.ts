@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { finished } from "node:stream";
 import type { AguiMiddleware, AguiOptions } from "../../types/options.js";
 import type { Principal } from "../../types/principal.js";
 import { createAuthenticator } from "../auth/authenticator.js";
@@ -8,7 +9,7 @@ import { toSettings } from "../options/settings.js";
 import { DELEGATION_DEPTH_HEADER } from "../protocol/delegation.js";
 import { isObject } from "../protocol/json.js";
 import { Service } from "../service.js";
-import { Hold, Transit } from "../streams/transit.js";
+import { Hold, Transit, TRANSIT_STEP_BYTES } from "../streams/transit.js";
 import { readInput } from "../threads/read-input.js";
 import { identityOf, type RunRequest, sessionIdOf } from "../turns/request.js";
 import { bodyReader, hasBody } from "./body.js";
@@ -32,6 +33,10 @@ function threadIdIn(url = ""): string {
   } catch {
     throw new Refusal("invalid_input", "threadId in the path is not valid percent-encoding");
   }
+}
+
+function releaseAfter(response: ServerResponse, hold: Hold): void {
+  finished(response, () => hold.set(0));
 }
 
 /**
@@ -64,21 +69,28 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
       const { headers: sent, socket } = request;
       const account = accountOf(principal);
 
-      const { input, bytes, quirks } = readInput(
-        await readBody(request, response, new Hold(uploads, account)),
-        kind,
-        settings,
-        log,
-      );
+      const upload = new Hold(uploads, account);
+      const { input, bytes, quirks } = readInput(await readBody(request, response, upload), kind, settings, log);
       const sessionId = sessionIdOf(settings, principal, input.threadId);
-
       const headers = forwardedHeaders(sent, settings.headerPrefix);
       const depth = Math.max(0, Math.trunc(Number(sent[DELEGATION_DEPTH_HEADER])) || 0);
       const sink = new ResponseSink(response, socket, limits.detachedMs, new Hold(unread, account));
-      await service.threads.handle(
-        { kind, sessionId, account, principal, input, bytes, quirks, headers, depth, detachable },
-        sink,
-      );
+
+      // The input counts until its thread takes it, which may be a while.
+      const size = bytes.kept + bytes.rest;
+      const isLarge = size >= TRANSIT_STEP_BYTES;
+      const refusal = isLarge && upload.set(size);
+      if (refusal) throw refusal;
+      try {
+        await service.threads.handle(
+          { kind, sessionId, account, principal, input, bytes, quirks, headers, depth, detachable },
+          sink,
+        );
+      } finally {
+        // No thread takes a follower's, and if the host has parsed it, it stays on the request.
+        if (isLarge && kind === "connect" && "body" in request && request.body) releaseAfter(response, upload);
+        else upload.set(0);
+      }
     };
 
   const stopRoute: Route = async (request, response, principal) => {

@@ -1,3 +1,4 @@
+import { getHeapStatistics } from "node:v8";
 import { AgentCapabilitiesSchema } from "@ag-ui/core/schemas";
 import type { AguiOptions, Limits } from "../../types/options.js";
 import { conformer, formatPath } from "../protocol/conform.js";
@@ -27,12 +28,13 @@ const DEFAULT_LIMITS: Limits = {
   tools: 512,
   turns: 20_000,
   turnsPerPrincipal: 256,
+  streamsPerTurn: 16,
   bufferedBytes: 16 * MIB,
   questionMs: 24 * 60 * MINUTE_MS,
   frontendToolMs: 15 * MINUTE_MS,
   detachedMs: 2 * MINUTE_MS,
   runMs: Infinity,
-  memoryBytes: 512 * MIB,
+  memoryBytes: Math.min(512 * MIB, Math.floor(getHeapStatistics().heap_size_limit / 2)),
 };
 
 const unlessCallable = (schema: object) => ({ if: callable, else: schema });

@@ -66,6 +66,10 @@ export class Ordering {
     return [...this.#open.values()];
   }
 
+  get openCount(): number {
+    return this.#open.size;
+  }
+
   isOpen(family: Family, id: string): boolean {
     return this.#open.has(`${family}:${id}`);
   }

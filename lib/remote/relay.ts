@@ -4,6 +4,7 @@ import type { Attributed, Emit } from "../../types/bus.js";
 import type { AguiEvent, EventOf, OutputEvent } from "../../types/protocol.js";
 import type { RemoteAgentResult } from "../../types/remote.js";
 import type { Question } from "../../types/waiting.js";
+import { checkPending } from "../client/allowance.js";
 import type { OnCopy } from "../protocol/patch.js";
 import { Transcript } from "../protocol/transcript.js";
 import { Violation } from "../protocol/violation.js";
@@ -178,7 +179,7 @@ export class Relay {
       case "TEXT_MESSAGE_END":
         return this.#iterate(by, { content: this.#sent.message(event.messageId)?.content });
       case "TOOL_CALL_START":
-        return void this.#unanswered.set(event.toolCallId, true);
+        return checkPending(this.#unanswered.set(event.toolCallId, true).size, "calls with no result");
       case "TOOL_CALL_END":
         if (this.#unanswered.has(event.toolCallId)) this.#unanswered.set(event.toolCallId, false);
         return this.#iterate(by, {

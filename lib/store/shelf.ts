@@ -1,5 +1,5 @@
 import type { ThreadRecord } from "../../types/store.js";
-import { isWide } from "../protocol/json.js";
+import { isWide } from "../protocol/weight.js";
 
 /** A history with less text than this stays as it is. */
 const MIN_BYTES = 32 * 1024;

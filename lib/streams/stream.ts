@@ -4,6 +4,7 @@ import type { Log } from "../log.js";
 import type { Profile } from "../profiles/profile.js";
 import { type Delta, isPlainDelta, isSameItem, itemOf } from "../protocol/deltas.js";
 import { type Sink, type SinkListener, toFrame } from "./sink.js";
+import { type Hold, TRANSIT_STEP_BYTES } from "./transit.js";
 
 /** How a run ends, before a stream puts its own ids on it. */
 export type Terminal = { usage?: TokenUsage[] } & (
@@ -48,8 +49,10 @@ export class Stream implements SinkListener {
   readonly #pacing: Pacing;
   #scheduled: "no" | "soon" | "now" = "no";
   #frames = "";
-  /** Whether the frames that are waiting are the last. */
-  #ending = false;
+  /** Whether the frames that are waiting are the last, or were too many and are gone. */
+  #next: "write" | "end" | "abort" = "write";
+  /** Counts them once they are large, as each stream of a turn gathers a copy of its own. */
+  #gathered?: Hold;
   #largestFrame = 0;
   /** The item of the latest delta, and the start of its frames. */
   #item?: Delta;
@@ -74,15 +77,17 @@ export class Stream implements SinkListener {
   }
 
   send(event: AguiEvent): void {
-    if (this.closed) return;
+    if (this.closed || this.#next === "abort") return;
     if (isPlainDelta(event)) {
       this.#appendDelta(event);
+      this.#count();
       return this.expectDelta();
     }
     // The protocol reads an absent state as `{}`, but not every client starts from that.
     if (event.type === "STATE_DELTA" && !this.#holdsState) this.send({ type: "STATE_SNAPSHOT", snapshot: {} });
     this.#note(event);
     this.#append([event]);
+    this.#count();
     this.hurry();
   }
 
@@ -99,9 +104,10 @@ export class Stream implements SinkListener {
   /** Sends the last events and the terminal ones, and ends the response. */
   end(events: AguiEvent[], ...terminals: Terminal[]): void {
     if (this.closed) return;
+    if (this.#next === "abort") return this.abort();
     for (const event of events) this.#note(event);
     this.#append([...events, ...terminals.map((terminal) => this.#stamp(terminal))]);
-    this.#ending = true;
+    this.#next = "end";
     this.left();
     // Runs that end together are written together, which wakes their readers once. A large ending cannot wait: only
     // what has reached the sink is counted against the limits.
@@ -110,14 +116,16 @@ export class Stream implements SinkListener {
   }
 
   flush(): void {
-    if (!this.closed) this.listener?.flushing?.();
-    this.#scheduled = "no";
-    const text = this.#frames;
-    if (text === "") return;
-    this.#frames = "";
     try {
-      if (this.#ending) this.#sink.end(text);
-      else if (!this.closed) this.#write(text);
+      if (!this.closed) this.listener?.flushing?.();
+      this.#scheduled = "no";
+      const text = this.#frames;
+      this.#frames = "";
+      this.#gathered?.set(0);
+      if (this.#next === "end" && text !== "") this.#sink.end(text);
+      else if (this.closed) return;
+      else if (this.#next === "abort") this.abort();
+      else if (text !== "") this.#write(text);
     } catch (err) {
       // The host may have wrapped the response, and its wrapper may throw.
       this.#pacing.log.error({ err, runId: this.runId }, "a stream could not be written");
@@ -143,6 +151,7 @@ export class Stream implements SinkListener {
   left(): void {
     if (this.closed) return;
     this.closed = true;
+    this.#gathered?.set(0);
     this.#pacing.forget(this);
     this.listener?.lost(this);
   }
@@ -152,6 +161,14 @@ export class Stream implements SinkListener {
     if (this.blocked && this.#sink.buffered > this.#pacing.bufferedBytes + this.#largestFrame) return this.abort();
     if (!this.blocked) this.wroteAt = undefined;
     if (!this.#sink.write(text)) this.blocked = true;
+  }
+
+  /** The stream is dropped at the next flush and not now, since its turn is in the middle of an event. */
+  #count(): void {
+    const { length } = this.#frames;
+    if (length < TRANSIT_STEP_BYTES || !(this.#gathered ??= this.#sink.hold?.another())?.set(length)) return;
+    this.#frames = "";
+    this.#next = "abort";
   }
 
   #schedule(urgent: boolean): void {

@@ -51,6 +51,11 @@ export class Hold {
     this.#account = account;
   }
 
+  /** A separate share, for the same caller. */
+  another(): Hold {
+    return new Hold(this.#transit, this.#account);
+  }
+
   check(bytes: number): Refusal | undefined {
     return bytes < TRANSIT_STEP_BYTES ? undefined : this.#transit.check(this.#account, this.#bytes, bytes);
   }

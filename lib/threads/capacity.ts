@@ -30,6 +30,10 @@ class Pool {
 }
 
 const PRINCIPAL_SHARE = 1 / 8;
+/** How far past a limit the turns that were admitted under it may grow. */
+const OVERDRAFT = 1.25;
+/** The most that one thread may grow to by its own output, even where callers have no shares. */
+const THREAD_SHARE = 1 / 4;
 /** Finding the oldest entry of a set that is emptied from the front is slow, so each search frees a little extra. */
 const SLACK = 0.98;
 
@@ -74,6 +78,17 @@ export class Capacity {
     }
     const short = this.#makeRoom(this.#everyone, bytes, memoryBytes, turns ? this.#limits.turns : Infinity);
     if (short) throw new Refusal("overloaded", `The server is at limits.${short}. Try again shortly.`);
+  }
+
+  /** Whether a thread of this size must not grow any more, since nothing is left to give up for it. */
+  isOverdrawn(account: string | undefined, threadBytes: number): boolean {
+    const { memoryBytes } = this.#limits;
+    const own = account === undefined ? 0 : (this.#accounts.get(account)?.bytes ?? 0);
+    return (
+      threadBytes > memoryBytes * THREAD_SHARE ||
+      own > memoryBytes * PRINCIPAL_SHARE * OVERDRAFT ||
+      this.#everyone.bytes > memoryBytes * OVERDRAFT
+    );
   }
 
   /** Gives up what can be, after threads have grown. */

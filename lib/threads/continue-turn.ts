@@ -6,7 +6,7 @@ import { lastUserMessage } from "../conversation/model-view.js";
 import { ASK_USER, askUserResult, denial, parseArguments, toContent } from "../conversation/results.js";
 import { reopen, restate } from "../conversation/snapshots.js";
 import { seedState } from "../conversation/state.js";
-import { weigh } from "../protocol/json.js";
+import { weigh } from "../protocol/weight.js";
 import { storeUnavailable } from "../store/holder.js";
 import { factsOf } from "../turns/facts.js";
 import { inputEventOf, summon } from "../turns/summon.js";
@@ -112,10 +112,14 @@ export async function continueTurn(thread: Thread, exchange: Exchange, replies: 
   const { request } = exchange;
   const additions = additionsIn(conversation, request.input.messages);
   const { kept, rest } = request.bytes;
+  // Unlike the rest of a request, its answers are not replaced by the next one's.
+  const answers = replies.reduce((sum, { response }) => sum + weigh(response), 0);
   const growth =
-    Math.max(weigh(additions.messages), kept - thread.bytes) + Math.max(0, rest - (existing?.requestBytes ?? 0));
-  // An answer is what frees a parked turn, so one of ordinary size is never refused.
-  if (!existing || growth > TURN_BYTES) thread.admit(request.account, growth, existing ? 0 : 1);
+    Math.max(weigh(additions.messages), kept - thread.bytes) +
+    Math.max(0, rest - (existing?.requestBytes ?? 0)) +
+    answers;
+  // An answer is what frees a parked turn, so one of ordinary size is refused only far past the limit.
+  if (!existing || growth > TURN_BYTES || thread.overdrawn) thread.admit(request.account, growth, existing ? 0 : 1);
 
   const turn = existing ?? new Turn(thread, conversation, request.input.threadId, factsOf(request, [], runtime.log));
   try {

@@ -2,6 +2,7 @@ import type { AguiEvent } from "../../types/protocol.js";
 import { decide } from "../conversation/decide.js";
 import { additionsIn } from "../conversation/history.js";
 import { restate, stateSnapshot } from "../conversation/snapshots.js";
+import { Refusal } from "../errors.js";
 import { TURN_LOST } from "../turns/failures.js";
 import { raise } from "../turns/raise.js";
 import { canResume } from "../turns/summon.js";
@@ -28,6 +29,17 @@ function snapshotsFor({ conversation, runtime, turn }: Thread, { request }: Exch
   ];
 }
 
+/** A small request asks for a large answer, so one that would be dropped is refused before that is built. */
+function checkRoom(thread: Thread, exchange: Exchange): void {
+  const bytes = Math.max(thread.bytes || thread.conversation.bytes, exchange.request.bytes.kept);
+  const refusal = exchange.sink.hold?.check(bytes);
+  if (refusal) throw refusal;
+  const { streamsPerTurn } = thread.runtime.settings.limits;
+  if ((thread.turn?.audience.streams.length ?? 0) >= streamsPerTurn) {
+    throw new Refusal("too_many_requests", `The turn has as many streams as limits.streamsPerTurn, ${streamsPerTurn}.`);
+  }
+}
+
 /** Restates the thread, and follows its turn if that is running. It never calls the agent. */
 export async function connect(
   thread: Thread,
@@ -36,9 +48,7 @@ export async function connect(
 ): Promise<void> {
   pruneOrphans(thread);
   if (!thread.exists) return exchange.sink.end("");
-  // A small request asks for a large answer, so one that would be dropped is refused before that is built.
-  const refusal = exchange.sink.hold?.check(thread.conversation.bytes);
-  if (refusal) throw refusal;
+  checkRoom(thread, exchange);
   const events = snapshotsFor(thread, exchange);
   thread.dirty ||= thread.conversation.stateUnseen;
   thread.conversation.stateUnseen = false;
@@ -46,7 +56,7 @@ export async function connect(
     return void (await raise(thread, [exchange.stream], () => events, { problems }));
   for (const event of events) exchange.stream.send(event);
   thread.turn.attach(exchange.stream);
-  // A snapshot counts against the limits only once it is written, and many tabs may be asking for one.
+  // The next tab's request must find this snapshot counted as unread.
   exchange.stream.flush();
 }
 

@@ -63,6 +63,10 @@ export class Thread implements Home {
     return this.candidate !== undefined || Boolean(this.turn?.audience.streams.length);
   }
 
+  get overdrawn(): boolean {
+    return this.#keeper.capacity.isOverdrawn(this.account, this.bytes);
+  }
+
   /** Resolves when the thread may have become free, or after `timeoutMs`. */
   changed(timeoutMs: number): Promise<void> {
     return new Promise((resolve) => {

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurnOfLoop, setTimeout as sleep } from "node:timers/promises";
 import { asRefusal, Refusal } from "../errors.js";
 import { Holder, type Holdings, LEASE_MS, storeUnavailable } from "../store/holder.js";
 import { createMemoryStore } from "../store/memory.js";
@@ -18,6 +18,8 @@ const BUSY_GRACE_MS = 500;
 /** How long a request waits for a thread whose holder has died or is handing it over. */
 const HANDOVER_MS = 2 * LEASE_MS + 3000;
 const RETRY_MS = 100;
+/** A request costs its whole thread. If that is this much larger than the request, only one is served at a go. */
+const AMPLIFIED_BYTES = 256 * 1024;
 
 /** Brings each request to its thread, one at a time, here or on the replica that holds it. */
 export class Threads implements Keeper, Holdings {
@@ -106,6 +108,7 @@ export class Threads implements Keeper, Holdings {
       if (heldBy === undefined)
         return thread.dropped || isOver() ? undefined : await this.#serve(thread, request, exchange);
     } finally {
+      if (thread.bytes - ("bytes" in request ? request.bytes.kept : 0) > AMPLIFIED_BYTES) await nextTurnOfLoop();
       await thread.leave();
     }
 

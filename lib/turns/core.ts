@@ -31,10 +31,12 @@ export interface Home {
   readonly runtime: Shared;
   readonly sessionId: string;
   readonly conversation: Conversation;
+  readonly bytes: number;
+  readonly overdrawn: boolean;
   dirty: boolean;
   save(): Promise<boolean>;
   saveSoon(): void;
-  grow(bytes: number): void;
+  reweigh(): void;
   background(work: () => Promise<unknown>): void;
   retire(turn: TurnCore, then: () => void): void;
 }

@@ -7,6 +7,10 @@ export interface Failure {
 export const AGENT_ERROR = { code: "agent_error", message: "The agent failed." };
 export const NO_AGENT = { code: "no_agent", message: "No agent is listening." };
 export const THREAD_BUSY = { code: "thread_busy", message: "This conversation already has a run in progress." };
+export const OUTPUT_TOO_LARGE = {
+  code: "output_too_large",
+  message: "The answer has outgrown the memory that it may use, by limits.memoryBytes.",
+};
 export const SHUTTING_DOWN = {
   code: "shutting_down",
   message: "The server is shutting down. Try again shortly.",

@@ -7,13 +7,13 @@ import { unanswered } from "../conversation/interrupts.js";
 import { messagesSnapshot, suspend } from "../conversation/snapshots.js";
 import { NONE, plus } from "../lean.js";
 import { isDelta } from "../protocol/deltas.js";
-import { weigh } from "../protocol/json.js";
+import { weigh } from "../protocol/weight.js";
 import { BATCH_BYTES, type Stream, type Terminal } from "../streams/stream.js";
 import { Abort } from "./abort.js";
 import { Audience } from "./audience.js";
 import type { Home, Shared, TurnCore } from "./core.js";
 import { Deadlines } from "./deadlines.js";
-import { type Failure, SHUTTING_DOWN, TURN_LOST } from "./failures.js";
+import { type Failure, OUTPUT_TOO_LARGE, SHUTTING_DOWN, TURN_LOST } from "./failures.js";
 import { HostEvents } from "./host-events.js";
 import { Live } from "./live.js";
 import { Questions } from "./questions.js";
@@ -112,14 +112,13 @@ export class Turn implements TurnCore {
     this.#changedState ||= changesState;
     if (this.audience.streams.length === 0) this.conversation[changesState ? "stateUnseen" : "unseen"] = true;
     this.audience.send(event);
-    this.#uncounted += isDelta(event)
-      ? event.delta.length
-      : event.type === "TOOL_CALL_RESULT"
-        ? weigh(event.content)
-        : 0;
-    if (this.#uncounted < BATCH_BYTES) return;
-    this.thread.grow(this.#uncounted);
+    this.#uncounted += weigh(isDelta(event) ? event.delta : event);
+    // Not every event adds to the thread, so it is weighed afresh: ever more rarely as it grows, to keep that linear.
+    if (this.#uncounted < Math.max(BATCH_BYTES, this.thread.bytes / 8)) return;
     this.#uncounted = 0;
+    this.thread.reweigh();
+    // Not at once, since this event is still on its way.
+    if (this.thread.overdrawn) queueMicrotask(this.fail.bind(this, OUTPUT_TOO_LARGE));
   }
 
   addUsage(entry: TokenUsage): void {

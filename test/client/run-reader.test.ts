@@ -90,6 +90,24 @@ describe("reading a run", () => {
       assert.throws(() => read(frames([started()]) + deep), { code: "too_large" });
     });
 
+    const many = (itemAt) => Array.from({ length: 2049 }, (_, index) => itemAt(`${index}`));
+
+    it("refuses more pending things than can be looked through", () => {
+      const steps = many((stepName) => ({ type: "STEP_STARTED", stepName }));
+      assert.throws(() => read([started(), steps]), { code: "too_large", message: /2048 items open/ });
+      const outcome = { type: "interrupt", interrupts: many((id) => ({ id, reason: "input_required" })) };
+      assert.throws(() => read([started(), { ...finished(), outcome }]), {
+        code: "too_large",
+        message: /2048 interrupts/,
+      });
+    });
+
+    it("counts the messages that each snapshot carries over", () => {
+      const thoughts = many((messageId) => ({ type: "REASONING_MESSAGE_CHUNK", messageId, delta: "a" }));
+      const snapshots = many(() => ({ type: "MESSAGES_SNAPSHOT", messages: [] }));
+      assert.throws(() => read([started(), thoughts, snapshots, finished()]), { code: "too_large" });
+    });
+
     const doubling = Array.from({ length: 60 }, (_, n) => [{ op: "copy", from: "", path: `/${n}` }]);
     const content = { text: "x".repeat(2 ** 20) };
     const activity = { messageId: "a", activityType: "plan" };

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { transcript } from "../support/core.js";
+import { searching } from "../support/property.js";
 import { post, serve, user } from "../support/server.js";
 
 const call = { id: "c1", type: "function", function: { name: "add", arguments: "{}" } };
@@ -94,8 +95,27 @@ describe("the request reader, given random damage to a valid body", () => {
         );
         held = now;
       });
-      await fc.assert(property, { seed: 20, numRuns });
+      await fc.assert(property, searching(numRuns));
       assert.deepEqual([...statuses].sort(), [200, 400]);
+    });
+  }
+
+  for (const path of ["connect", "stop/t"]) {
+    it(`answers it on ${path} without calling the agent or changing the thread`, async () => {
+      let calls = 0;
+      const { url, logs } = await serve({ agent: () => void calls++ });
+      await post(url, VALID);
+      const held = await transcript(url);
+      const statuses = new Set();
+      const property = fc.asyncProperty(fc.oneof(reshaped, corrupted), async (body) => {
+        const request = { method: "POST", headers: { "content-type": "application/json" }, body };
+        const response = await fetch(`${url}/agent/default/${path}`, request);
+        assert.doesNotMatch(await response.text(), /RUN_ERROR/);
+        statuses.add(response.status);
+      });
+      await fc.assert(property, searching(150));
+      assert.deepEqual([...statuses].sort(), [200, 400]);
+      assert.deepEqual([calls, await transcript(url), logs.filter(({ level }) => level === "error")], [1, held, []]);
     });
   }
 });

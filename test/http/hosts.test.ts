@@ -45,9 +45,9 @@ for (const [name, createApp, json] of HOSTS) {
         req[mark] = res[mark] = "kept";
         const paired = req.res;
         res.on("close", () => {
-          const { route, baseUrl, params, body } = req;
+          const { route, baseUrl, params } = req;
           const intact = res.req === req && req.res === paired && req[mark] === "kept" && res[mark] === "kept";
-          seen.push({ path: route.path, baseUrl, params, threadId: body.threadId, status: res.statusCode, intact });
+          seen.push({ path: route.path, baseUrl, params, status: res.statusCode, intact });
         });
         next();
       });
@@ -164,7 +164,7 @@ describe("the middleware in a larger app", () => {
     const { url } = await serve({ agent: (turn) => (inputs.push(turn.input), first) }, { app });
     const running = await openRun(url, input("first"));
     const waiting = post(url, input("given up"));
-    await eventually(() => responses[1]?.req.body);
+    await eventually(() => responses[1]?.req.readableEnded);
     responses[1].status(504).json({ error: {} });
     first.resolve();
     await Promise.all([running.done, waiting]);

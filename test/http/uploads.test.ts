@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { request } from "node:http";
+import express from "express";
+import { createBus } from "../../lib/index.js";
 import { createMemoryStore } from "../../lib/store/memory.js";
 import { aborted, latch } from "../support/core.js";
-import { cluster, connecting, layouts, unreadResponse } from "../support/replicas.js";
-import { input, post, serve, user } from "../support/server.js";
+import { cluster, connecting, eventually, layouts, unreadResponse } from "../support/replicas.js";
+import { input, openRun, post, serve, user } from "../support/server.js";
 
 const agent = (turn) => turn.text("ok");
 const KB = 1024;
@@ -51,6 +53,48 @@ describe("a body that is still being read", () => {
       await once(response, "close");
     }
     assert.equal(await upload(url, large("d")).finish(), 200);
+  });
+});
+
+describe("a body that has been read", () => {
+  const limits = { memoryBytes: 2800 * KB, bodyBytes: 700 * KB };
+  const large = () => input({ messages: [], forwardedProps: "x".repeat(600 * KB) });
+
+  it("counts while it waits for its thread", async () => {
+    const [gated, opened] = [latch(), latch()];
+    const bus = createBus().on("before:io.input", ({ waitUntil }) => (gated.resolve(), waitUntil(opened)));
+    const { url } = await serve({ agent, bus, limits });
+    const first = post(url, input());
+    await gated;
+    const waiting = [1, 2, 3].map(() => post(`${url}/agent/default/connect`, large()));
+    assert.equal((await Promise.race(waiting)).status, 503);
+    opened.resolve();
+    await Promise.all([first, ...waiting]);
+    assert.equal((await post(`${url}/agent/default/connect`, large())).status, 200);
+  });
+
+  it("is not held by the stream that follows a run", async () => {
+    const requests = [];
+    const app = express().use((req, _res, next) => (requests.push(req), next()));
+    const { url } = await serve({ agent: () => latch(), limits }, { app });
+    await openRun(url, input());
+    for (let tab = 0; tab < 4; tab++)
+      assert.equal((await openRun(`${url}/agent/default/connect`, large())).status, 200);
+    assert.ok(requests.every(({ body }) => body === undefined));
+  });
+
+  it("counts for as long as that stream, when it is the host's to keep", async () => {
+    const app = express().use(express.json({ limit: "1mb" }));
+    const { url } = await serve({ agent: () => latch(), limits }, { app });
+    const follow = () => openRun(`${url}/agent/default/connect`, large());
+    await openRun(url, input());
+    const tabs = [await follow(), await follow(), await follow()];
+    assert.deepEqual(
+      tabs.map(({ status }) => status),
+      [200, 200, 503],
+    );
+    tabs[0].abort();
+    await eventually(async () => (await follow()).status === 200);
   });
 });
 

@@ -242,6 +242,12 @@ describe("createRemoteAgentTool", () => {
       assert.equal(requests.length, 1);
     });
 
+    it("bounds the calls that it leaves with no result", async () => {
+      const chunk = (_, index) => ({ type: "TOOL_CALL_CHUNK", toolCallId: `c${index}`, toolCallName: "f" });
+      const { tool, context } = await toolOf(({ run }) => run(Array.from({ length: 2049 }, chunk)));
+      assert.match((await tool.execute(task, context)).error, /more than 2048 calls with no result/);
+    });
+
     it("bounds activity patches even when a snapshot hides their growth from the client", async () => {
       const activity = { messageId: "a", activityType: "plan" };
       const reset = {

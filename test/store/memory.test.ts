@@ -1,23 +1,14 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { createMemoryStore } from "../../lib/store/memory.js";
 import { latch } from "../support/core.js";
+import { memoryUsed } from "../support/memory.js";
 import { searching } from "../support/property.js";
 import { answering, routesOf } from "../support/replicas.js";
 import { input, serve, user } from "../support/server.js";
 
 const MIB = 2 ** 20;
-
-function memoryUsed() {
-  setFlagsFromString("--expose-gc");
-  // The buffers that one collection finds are freed by the next.
-  for (let pass = 0; pass < 2; pass++) runInNewContext("gc")();
-  const { heapUsed, arrayBuffers } = process.memoryUsage();
-  return heapUsed + arrayBuffers;
-}
 
 describe("the default store", () => {
   it("stays within limits.memoryBytes over thousands of turns, and keeps what is in use", async function () {

@@ -199,6 +199,7 @@ describe("connect", () => {
   it("leaves a tab that joins after any event with what the first tab has", async () => {
     const tabs = [];
     const { url, logs } = await serve({
+      limits: { streamsPerTurn: script.length + 1 },
       async agent(turn) {
         for (const event of script) {
           turn.emit(event);

@@ -208,13 +208,6 @@ describe("a full server", () => {
     assert.equal((await post(url, input({ threadId: "other", messages }))).status, 503);
     assert.equal((await post(url, answering(asked, { freeText: "yes" }, { messages }))).last.result.freeText, "yes");
   });
-
-  it("counts what running turns have written", async () => {
-    const agent = (turn) => (turn.text("x".repeat(600_000)), once(turn.signal, "abort"));
-    const { url } = await serve({ agent, limits: { memoryBytes: 500_000 } });
-    await (await openRun(url, input())).until("TEXT_MESSAGE_CONTENT");
-    assert.equal((await post(url, input({ threadId: "other" }))).status, 503);
-  });
 });
 
 describe("a listener", () => {

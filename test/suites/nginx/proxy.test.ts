@@ -54,7 +54,7 @@ describe("behind nginx", () => {
 
   it("does so over HTTP/1.1 to the upstream", () => assertUnbuffered("proxy_http_version 1.1;"));
 
-  it("does so with gzip on", () => assertUnbuffered("gzip on;"));
+  it("does so when nginx compresses the stream", () => assertUnbuffered("gzip on; gzip_types text/event-stream;"));
 
   it("does so through two proxies when the inner one passes the header on", () =>
     assertUnbuffered("proxy_pass_header X-Accel-Buffering;", ""));

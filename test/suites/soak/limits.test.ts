@@ -27,8 +27,6 @@ const message = (index) => `{"id":"${id(index)}","role":"user","content":"hi"}`;
 const tool = (index) => `{"name":"t${id(index)}","description":"","parameters":{}}`;
 const call = (index) => `{"id":"${id(index)}","type":"function","function":{"name":"f","arguments":"{}"}}`;
 const emptyObjects = () => withField("state", `{"all":${filled(() => "{}")}}`);
-const zeros = () => withField("state", `{"all":${filled(() => "0")}}`);
-const shortStrings = () => withField("state", `{"all":${filled((index) => `"${id(index)}"`)}}`);
 
 /** Resolves to the status, and the error's or the terminal event's code. */
 async function send(host, body, options = as("greedy")) {
@@ -73,6 +71,7 @@ const AWKWARD = {
   "short strings": () => withField("state", `{"all":${crammed((index) => `"${id(index)}"`)}}`),
   zeros: () => withField("state", `{"all":${crammed(() => "0")}}`),
   keys: () => withField("state", `{${crammed((index) => `"${id(index)}":0`).slice(1, -1)}}`),
+  "rows with a numeric key": () => withField("state", `{"all":${crammed(() => '{"30":1}')}}`),
   "nesting just under jsonDepth": () =>
     withField(
       "forwardedProps",
@@ -121,13 +120,16 @@ describe("a server with 1 GB of heap and the default limits", () => {
     });
   }
 
-  for (const [name, build] of Object.entries({ "empty objects": emptyObjects, "short strings": shortStrings, zeros })) {
-    it(`outlives eight bodies of ${name} at once`, async () => {
+  for (const name of ["empty objects", "keys", "rows with a numeric key"]) {
+    it(`answers 503 once open approvals with state crammed with ${name} fill memoryBytes`, async () => {
       const host = await startHost({ shared: true });
-      const body = build();
-      const answers = await inParallel(8, 8, () => send(host, body));
-      note(answers.map(({ status }) => status).join(" "));
-      await assertServes(host);
+      const crammedBody = `${AWKWARD[name]().slice(0, -1)},${JSON.stringify(acting("call", "refund")).slice(1)}`;
+      const parking = (thread) => send(host, `${crammedBody.slice(0, -1)},"threadId":"${thread}"}`);
+      let parked = 0;
+      let answer;
+      while ((answer = await parking(parked)).status === 200) parked++;
+      note(`${parked} parked in ${megabytes(await memoryOf(host))} MB`);
+      assert.deepEqual([parked > 0, answer.status], [true, 503]);
     });
   }
 
@@ -145,6 +147,7 @@ describe("a server with 1 GB of heap and the default limits", () => {
       return upload;
     });
     try {
+      assert.ok((await memoryOf(host)) < 100 * MIB, "more than the user's share is held");
       await assertServes(host);
     } finally {
       for (const upload of uploads) upload.destroy();
@@ -201,6 +204,48 @@ describe("a server with 1 GB of heap and the default limits", () => {
     const host = await startHost(FULL ? {} : { limits: { turns } });
     const answers = await inParallel(turns + 100, 16, (index) => park(host, index % 100));
     assert.deepEqual([countOf(answers, 200), countOf(answers, 503)], [turns, 100]);
+  });
+
+  it("outlives 100 followers that each send 15 MiB", async () => {
+    const host = await startHost();
+    await host.client.open(bodyOf({ threadId: "live", ...acting("hold") }), as("greedy"));
+    const body = bodyOf({ threadId: "live", history: saying("x".repeat(15 * MIB)) });
+    const follow = () =>
+      host.client.open(body, as("greedy", "/agent/default/connect")).then(({ statusCode }) => statusCode);
+    assert.deepEqual(new Set(await inParallel(100, 1, follow)), new Set([200, 429]));
+    await assertServes(host);
+  });
+
+  for (const shared of [false, true]) {
+    it(`ends ten answers that never would, for ${shared ? "one shared identity" : "one user"}`, async () => {
+      const host = await startHost({ shared });
+      const endings = await inParallel(10, 10, async () => {
+        let tail = "";
+        for await (const text of await host.client.open(bodyOf(acting("flood")), as("greedy")))
+          tail = (tail + text).slice(-500);
+        return eventsIn(tail.slice(tail.lastIndexOf("data:"))).at(-1).code;
+      });
+      assert.deepEqual(endings, Array(10).fill("output_too_large"));
+      await assertServes(host);
+    });
+  }
+
+  it("serves another user before one user's 200 requests for a large thread are done", async () => {
+    const host = await startHost();
+    const history = Buffer.from(list(20_000, (index) => message(index).replace("hi", "x".repeat(700))));
+    await host.client.run({ threadId: "long", history }, as("greedy"));
+    const sockets = await inParallel(200, 200, () => openSocket(host));
+    await assertServes(host);
+    let answered = 0;
+    const stop = rawPost({}, { headers: { "x-user": "greedy" } }).replace("/agui", "/agui/agent/default/stop/long");
+    for (const socket of sockets) socket.once("data", () => answered++).write(stop);
+    try {
+      await once(sockets[0], "data");
+      await assertServes(host);
+      assert.ok(answered < 100, `${answered} were answered first`);
+    } finally {
+      for (const socket of sockets) socket.destroy();
+    }
   });
 
   it("cancels a loop that ignores a stalled reader, at bufferedBytes", async () => {
