@@ -1,5 +1,6 @@
 import { PROTOCOL_VERSION, type RunFinishedOutcome, type TokenUsage } from "@ag-ui/core";
 import type { AguiEvent, RunInput } from "../../types/protocol.js";
+import { flatten } from "../lean.js";
 import type { Log } from "../log.js";
 import type { Profile } from "../profiles/profile.js";
 import { type Delta, isPlainDelta, isSameItem, itemOf } from "../protocol/deltas.js";
@@ -181,10 +182,8 @@ export class Stream implements SinkListener {
       const { type, subagentRunId } = (this.#item = event);
       const id = type === "TOOL_CALL_ARGS" ? "toolCallId" : "messageId";
       const tag = subagentRunId === undefined ? "" : `,"subagentRunId":${JSON.stringify(subagentRunId)}`;
-      // Joined, it is one string. Added up, it would stay a tree, to be walked for every token.
-      this.#prefix = ['data: {"type":"', type, '","', id, '":', JSON.stringify(itemOf(event)), tag, ',"delta":'].join(
-        "",
-      );
+      this.#prefix = `data: {"type":"${type}","${id}":${JSON.stringify(itemOf(event))}${tag},"delta":`;
+      flatten(this.#prefix);
     }
     this.#frames += `${this.#prefix}${JSON.stringify(event.delta)}}\n\n`;
   }

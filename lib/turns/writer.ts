@@ -1,13 +1,10 @@
 import { contentToText } from "@ag-ui/core";
-import type { AguiEvent, EventOf } from "../../types/protocol.js";
+import type { EventOf } from "../../types/protocol.js";
 import type { Call } from "../conversation/calls.js";
-import type { Conversation } from "../conversation/conversation.js";
 import type { ResultContent } from "../conversation/results.js";
-import { isPortable } from "../conversation/state.js";
 import { pushed } from "../lean.js";
-import { type Delta, isPlainDelta, isSameItem } from "../protocol/deltas.js";
-import { closerOf, type Opener, Ordering } from "../protocol/ordering.js";
-import { applyPatch } from "../protocol/patch.js";
+import { closerOf, type Opener } from "../protocol/ordering.js";
+import { Output } from "./output.js";
 
 /** A subagent's id, or `undefined` for the agent itself. */
 export type Owner = string | undefined;
@@ -24,124 +21,33 @@ interface Lane {
 
 const newLane = (): Lane => ({ text: undefined, reasoning: undefined, parent: undefined, streamed: undefined });
 
-/** Where the writer's events go. */
-interface Outlet {
-  readonly runId: string;
-  readonly audience: { expectDelta(): boolean };
-  broadcast(event: AguiEvent): void;
-}
-
-/** What an event that is not a delta counts as in `produced`. */
-const EVENT_BYTES = 256;
-
-/**
- * The one way into a turn's transcript and state, and from there to its streams. Every event passes the ordering
- * rules first, so nothing that a host does can put an ill-formed stream on the wire.
- */
-export class Writer {
-  readonly ordering = new Ordering("running");
+/** A turn's output, with the messages, calls and subagents that are opened and closed on the host's behalf. */
+export class Writer extends Output {
   /** The text of the delta that the host has just added to a message of its own. */
   lastHostDelta?: string;
-  readonly #conversation: Conversation;
-  readonly #outlet: Outlet;
   readonly #ownLane = newLane();
   #subagentLanes?: Map<string, Lane>;
-  /** Roughly how much has been written since the producer last paused. */
-  produced = 0;
-  /** The subagents that have had events. */
-  attributed?: Set<string>;
   #minted = 0;
-  /** Adjacent deltas of one item, merged into the first, until the next write or the next other event. */
-  #held?: Delta;
-  /**
-   * The latest event, if `text` made it. It carries the next token too, which has nothing new for the ordering rules:
-   * with many streams open, most of a token's cost is the memory that it touches.
-   */
-  #flowing?: Delta;
-
-  constructor(conversation: Conversation, outlet: Outlet) {
-    this.#conversation = conversation;
-    this.#outlet = outlet;
-  }
-
-  /** Throws a `Violation`, and sends nothing, for an event that cannot follow what came before. */
-  commit(event: AguiEvent): void {
-    const mergeable = isPlainDelta(event);
-    if (mergeable && this.#held && isSameItem(this.#held, event)) return this.#merge(this.#held, event.delta);
-    this.ordering.accept(event);
-    this.settle();
-    this.#flowing = undefined;
-    const { subagentRunId } = event as { subagentRunId?: string };
-    if (subagentRunId !== undefined) (this.attributed ??= new Set()).add(subagentRunId);
-    if (mergeable) return this.#hold(event);
-    this.#apply(event);
-    this.#count(EVENT_BYTES);
-  }
-
-  #hold(event: Delta): void {
-    this.#count(event.delta.length);
-    if (this.#outlet.audience.expectDelta()) this.#held = event;
-    else this.#apply(event);
-  }
-
-  #merge(held: Delta, delta: string): void {
-    held.delta += delta;
-    this.#count(delta.length);
-  }
-
-  #count(bytes: number): void {
-    this.produced += bytes;
-    this.#conversation.revision++;
-  }
-
-  /** Passes on the deltas that are being merged. */
-  settle(): void {
-    const held = this.#held;
-    this.#held = undefined;
-    if (held) this.#apply(held);
-  }
-
-  #apply(event: AguiEvent): void {
-    this.#conversation.transcript.apply(event);
-    this.#outlet.broadcast(event);
-  }
-
-  changeState(event: EventOf<"STATE_SNAPSHOT" | "STATE_DELTA">): void {
-    const conversation = this.#conversation;
-    this.settle();
-    this.produced += EVENT_BYTES;
-    if (event.type === "STATE_SNAPSHOT") conversation.state = event.snapshot;
-    else if (event.delta.length === 0) return;
-    else conversation.state = applyPatch(conversation.state === undefined ? {} : conversation.state, event.delta);
-    const asSent = event.type === "STATE_SNAPSHOT" || isPortable(event.delta);
-    this.#outlet.broadcast(asSent ? event : { type: "STATE_SNAPSHOT", snapshot: conversation.state });
-  }
 
   isTaken(messageId: string): boolean {
     return (
       messageId === "" ||
-      this.#conversation.transcript.message(messageId) !== undefined ||
+      this.conversation.transcript.message(messageId) !== undefined ||
       this.ordering.hasSeen(messageId)
     );
   }
 
   /** An id that the thread does not have. */
   mint(kind: "msg" | "call"): string {
-    const { transcript, calls } = this.#conversation;
+    const { transcript, calls } = this.conversation;
     for (;;) {
-      const id = `${this.#outlet.runId}-${kind}-${++this.#minted}`;
+      const id = `${this.outlet.runId}-${kind}-${++this.#minted}`;
       if (!this.isTaken(id) && !transcript.call(id) && !calls.get(id)) return id;
     }
   }
 
   text(delta: string, owner: Owner): void {
-    if (delta === "") return;
-    const flowing = this.#flowing;
-    if (flowing && flowing.subagentRunId === owner) {
-      if (this.#held) return this.#merge(this.#held, delta);
-      flowing.delta = delta;
-      return this.#hold(flowing);
-    }
+    if (delta === "" || this.continueText(delta, owner)) return;
     const lane = this.#lane(owner);
     const messageId = (lane.text ??= this.startMessage({
       type: "TEXT_MESSAGE_START",
@@ -149,9 +55,7 @@ export class Writer {
       role: "assistant",
       subagentRunId: owner,
     }));
-    const event: Delta = { type: "TEXT_MESSAGE_CONTENT", messageId, delta, subagentRunId: owner };
-    this.commit(event);
-    this.#flowing = event;
+    this.commitText({ type: "TEXT_MESSAGE_CONTENT", messageId, delta, subagentRunId: owner });
   }
 
   reasoning(delta: string, subagentRunId: Owner): void {
@@ -176,7 +80,7 @@ export class Writer {
     // A host that writes its own messages may echo each delta as an output, for the bus's observers.
     if (streamed && content === this.lastHostDelta) return;
     this.settle();
-    const { transcript } = this.#conversation;
+    const { transcript } = this.conversation;
     const earlier = this.#lane(owner).streamed?.splice(0) ?? [];
     const said = earlier.map((id) => contentToText(transcript.message(id)?.content as string | undefined)).join("");
     this.endMessage(owner);
@@ -221,7 +125,7 @@ export class Writer {
 
   /** Opens a call, under a fresh id if the thread has the host's already. */
   startCall(start: EventOf<"TOOL_CALL_START">, details: Pick<Call, "frontend" | "parentId">): Call {
-    const { transcript, calls } = this.#conversation;
+    const { transcript, calls } = this.conversation;
     const { toolCallId: hostId, toolCallName: name, subagentRunId: owner } = start;
     const id = hostId === "" || transcript.call(hostId) || calls.get(hostId) ? this.mint("call") : hostId;
     const lane = this.#lane(owner);
@@ -233,7 +137,7 @@ export class Writer {
 
   /** A result belongs to whoever made the call. */
   result(toolCallId: string, result: ResultContent & { messageId?: string }): void {
-    const subagentRunId = this.#conversation.transcript.holderOf(toolCallId)?.subagentRunId;
+    const subagentRunId = this.conversation.transcript.holderOf(toolCallId)?.subagentRunId;
     if (this.ordering.isOpen("tool call", toolCallId)) this.commit({ type: "TOOL_CALL_END", toolCallId });
     const lane = this.#lane(subagentRunId);
     if (lane.text === undefined) lane.parent = undefined;
