@@ -23,6 +23,10 @@ export async function askOnce(turn) {
   turn.text((await turn.ask({ prompt: "Ship it?" })).freeText);
 }
 
+async function* askAndYield(turn) {
+  yield (await turn.ask({ prompt: "Ship it?" })).freeText;
+}
+
 export function answerOnce(size) {
   const history = historyOf(size);
   return cpuPerTask((client) => converse(client, { payload: { freeText: "yes" }, says: "yes", history }));
@@ -40,6 +44,12 @@ const waiting = {
       name: "park",
       label: "Park and resume, µs",
       serve: () => mount({ agent: askOnce }),
+      sample: answerOnce,
+    },
+    {
+      name: "park-generator",
+      label: "Park and resume in a generator, µs",
+      serve: () => mount({ agent: askAndYield }),
       sample: answerOnce,
     },
     {
@@ -97,6 +107,20 @@ const caller = (call, tool) => (size) =>
   });
 
 const execute = ({ order }) => `order ${order}`;
+
+/** A host that runs its own calls, and reads the history after each. */
+const callOnBus = (size) =>
+  createBus().on("io.input", async ({ emit, live }) => {
+    let right = 0;
+    for (let order = 0; order < size; order++) {
+      emit("tool.invoke", { id: `call-${order}`, name: "look_up", arguments: { order } });
+      emit("tool.result", { id: `call-${order}`, output: await execute({ order }) });
+      if (live.messages.at(-1).content === `order ${order}`) right++;
+    }
+    emit("llm.stream.chunk", { content: `${right}` });
+    emit("agent.turn.end");
+  });
+
 const approveAll = (size) => cpuPerTask((client) => converse(client, { payload: { approved: true }, says: `${size}` }));
 
 async function answerFrontendCalls(client, size) {
@@ -119,6 +143,12 @@ const calls = {
   features: [
     { name: "parallel", label: "Parallel calls, µs", serve: caller(together, { execute }), sample: approveAll },
     { name: "serial", label: "Calls one after another, µs", serve: caller(oneByOne, { execute }), sample: approveAll },
+    {
+      name: "serial-bus",
+      label: "Calls one after another on the bus, µs",
+      serve: (size) => mount({ bus: callOnBus(size) }),
+      sample: approveAll,
+    },
     {
       name: "approvals",
       label: "A batch of approvals, µs",
