@@ -41,7 +41,8 @@ export class GrowingView {
     let length = (this.#view.length = this.#contents.length = this.#starts[from] as number);
     this.#view.forEach((message, index) => {
       const content = copyOfContent(this.#contents[index]);
-      if (message.content !== content) message.content = content;
+      // The loop may have frozen it.
+      if (message.content !== content) Reflect.set(message, "content", content);
     });
     this.#starts.length = from + 1;
     for (const message of rest) {

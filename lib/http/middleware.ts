@@ -59,14 +59,14 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
   const capabilities = capabilitiesOf(settings);
   const service = new Service(settings, log);
   const readBody = bodyReader(limits);
-  const uploads = new Transit(2 * limits.bodyBytes, limits);
+  const uploads = new Transit(Math.max(2 * limits.bodyBytes, limits.memoryBytes / 8), limits.memoryBytes / 2);
   const { unread } = service.threads.runtime.streams;
   const accountOf = (principal: Principal | undefined) => (authenticator.shared ? undefined : identityOf(principal));
 
   const streamRoute =
     (kind: RunRequest["kind"], detachable: boolean): Route =>
     async (request, response, principal) => {
-      const { headers: sent, socket } = request;
+      const { headers: sent, socket, readableEnded: isParsedByHost } = request;
       const account = accountOf(principal);
 
       const upload = new Hold(uploads, account);
@@ -74,7 +74,7 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
       const sessionId = sessionIdOf(settings, principal, input.threadId);
       const headers = forwardedHeaders(sent, settings.headerPrefix);
       const depth = Math.max(0, Math.trunc(Number(sent[DELEGATION_DEPTH_HEADER])) || 0);
-      const sink = new ResponseSink(response, socket, limits.detachedMs, new Hold(unread, account));
+      const sink = new ResponseSink(response, socket, limits.detachedMs, new Hold(unread, account), kind === "connect");
 
       // The input counts until its thread takes it, which may be a while.
       const size = bytes.kept + bytes.rest;
@@ -88,7 +88,7 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
         );
       } finally {
         // No thread takes a follower's, and if the host has parsed it, it stays on the request.
-        if (isLarge && kind === "connect" && "body" in request && request.body) releaseAfter(response, upload);
+        if (isLarge && kind === "connect" && isParsedByHost) releaseAfter(response, upload);
         else upload.set(0);
       }
     };

@@ -34,6 +34,7 @@ export class ResponseSink implements Sink {
   readonly #context = new AsyncResource("AguiResponse");
   readonly #connection: Socket;
   readonly #lingerMs: number;
+  readonly #repeatable: boolean;
   #gone = false;
   #watching = false;
   #started = false;
@@ -41,12 +42,13 @@ export class ResponseSink implements Sink {
   /** Whether chunks may go straight to the connection. */
   #direct = false;
 
-  /** `lingerMs` is how long a finished response may go unread. */
-  constructor(response: ServerResponse, connection: Socket, lingerMs: number, hold: Hold) {
+  /** `lingerMs` is how long a finished response may go unread. A `repeatable` request may be refused after it was served. */
+  constructor(response: ServerResponse, connection: Socket, lingerMs: number, hold: Hold, repeatable: boolean) {
     this.#response = response;
     this.#connection = connection;
     this.#lingerMs = lingerMs;
     this.hold = hold;
+    this.#repeatable = repeatable;
   }
 
   get closed(): boolean {
@@ -143,7 +145,7 @@ export class ResponseSink implements Sink {
   #fits(text: string): boolean {
     const refusal = text.length >= TRANSIT_STEP_BYTES && !this.closed && this.hold.check(this.buffered + text.length);
     if (!refusal) return true;
-    if (this.#started) this.abort();
+    if (this.#started || !this.#repeatable) this.abort();
     else this.#context.runInAsyncScope(() => sendRefusal(this.#response, refusal));
     this.listener?.left();
     return false;

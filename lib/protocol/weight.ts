@@ -9,7 +9,7 @@ const ENTRY_BYTES = 88;
 const MAX_SHAPED_KEYS = 128;
 /** An object keeps numeric keys in an array, with room for those that it lacks. */
 const ELEMENTS_BYTES = 288;
-/** Past this many different keys in one place, each is taken to be new. */
+/** How many different keys are remembered for one place. The oldest is forgotten first. */
 const MAX_BRANCHES = 32;
 
 const WIDE = /[\u0100-\uffff]/;
@@ -21,7 +21,7 @@ export const isWide = (text: string): boolean => WIDE.test(text);
 interface Shape {
   readonly key: string;
   child: Shape | undefined;
-  readonly sibling: Shape | undefined;
+  sibling: Shape | undefined;
 }
 
 const startsWithDigit = (key: string) => (key.charCodeAt(0) - 48) >>> 0 < 10;
@@ -39,12 +39,11 @@ function weighObject(object: JsonObject, depth: number, shapes: Shape): number {
     else {
       let next = shape.child;
       let branches = 0;
-      for (; next && next.key !== key; next = next.sibling) branches++;
+      for (; next && next.key !== key; next = next.sibling) if (++branches === MAX_BRANCHES) next.sibling = undefined;
       if (!next) {
         bytes += NEW_SHAPE_BYTES + (isNew ? 0 : keys * SLOT_BYTES);
         isNew = true;
-        next = { key, child: undefined, sibling: shape.child };
-        if (branches < MAX_BRANCHES) shape.child = next;
+        next = shape.child = { key, child: undefined, sibling: shape.child };
       }
       shape = next;
     }

@@ -5,7 +5,7 @@ import type { Log } from "../log.js";
 import type { Profile } from "../profiles/profile.js";
 import { type Delta, isPlainDelta, isSameItem, itemOf } from "../protocol/deltas.js";
 import { type Sink, type SinkListener, toFrame } from "./sink.js";
-import { type Hold, TRANSIT_STEP_BYTES } from "./transit.js";
+import { type Hold, type Transit, TRANSIT_STEP_BYTES } from "./transit.js";
 
 /** How a run ends, before a stream puts its own ids on it. */
 export type Terminal = { usage?: TokenUsage[] } & (
@@ -16,6 +16,8 @@ export type Terminal = { usage?: TokenUsage[] } & (
 export interface Pacing {
   readonly log: Log;
   readonly bufferedBytes: number;
+  /** The budget for what a turn's further streams have gathered, until the next flush. */
+  readonly copies: Transit;
   /** Asks for a `flush()`. Only deltas may be held back for the flush interval. */
   schedule(stream: Stream, urgent: boolean): void;
   forget(stream: Stream): void;
@@ -52,7 +54,7 @@ export class Stream implements SinkListener {
   #frames = "";
   /** Whether the frames that are waiting are the last, or were too many and are gone. */
   #next: "write" | "end" | "abort" = "write";
-  /** Counts them once they are large, as each stream of a turn gathers a copy of its own. */
+  /** Counts them, if they are a large copy of another stream's. */
   #gathered?: Hold;
   #largestFrame = 0;
   /** The item of the latest delta, and the start of its frames. */
@@ -81,15 +83,23 @@ export class Stream implements SinkListener {
     if (this.closed || this.#next === "abort") return;
     if (isPlainDelta(event)) {
       this.#appendDelta(event);
-      this.#count();
       return this.expectDelta();
     }
     // The protocol reads an absent state as `{}`, but not every client starts from that.
     if (event.type === "STATE_DELTA" && !this.#holdsState) this.send({ type: "STATE_SNAPSHOT", snapshot: {} });
     this.#note(event);
     this.#append([event]);
-    this.#count();
     this.hurry();
+  }
+
+  /** Counts what is gathered. With no room, the stream is dropped: at the next flush, since its turn is in mid-event. */
+  countAsCopy(): void {
+    const { length } = this.#frames;
+    if (length < TRANSIT_STEP_BYTES || !(this.#gathered ??= this.#sink.hold?.on(this.#pacing.copies))?.set(length))
+      return;
+    this.#frames = "";
+    this.#gathered.set(0);
+    this.#next = "abort";
   }
 
   /** Has a write follow, in this turn of the event loop or after the flush interval. */
@@ -162,14 +172,6 @@ export class Stream implements SinkListener {
     if (this.blocked && this.#sink.buffered > this.#pacing.bufferedBytes + this.#largestFrame) return this.abort();
     if (!this.blocked) this.wroteAt = undefined;
     if (!this.#sink.write(text)) this.blocked = true;
-  }
-
-  /** The stream is dropped at the next flush and not now, since its turn is in the middle of an event. */
-  #count(): void {
-    const { length } = this.#frames;
-    if (length < TRANSIT_STEP_BYTES || !(this.#gathered ??= this.#sink.hold?.another())?.set(length)) return;
-    this.#frames = "";
-    this.#next = "abort";
   }
 
   #schedule(urgent: boolean): void {

@@ -13,6 +13,7 @@ export class Streams implements Pacing {
   readonly lost: (what: string) => void;
   /** The budget for output that is waiting for its reader, here or through another replica. */
   readonly unread: Transit;
+  readonly copies: Transit;
 
   readonly #settings: Settings;
   readonly #open = new Set<Stream>();
@@ -27,7 +28,9 @@ export class Streams implements Pacing {
     this.log = log;
     const { limits } = settings;
     this.bufferedBytes = limits.bufferedBytes;
-    this.unread = new Transit(4 * Math.max(limits.bodyBytes, limits.bufferedBytes), limits);
+    const unreadByOne = 4 * Math.max(limits.bodyBytes, limits.bufferedBytes);
+    this.unread = new Transit(unreadByOne, limits.memoryBytes / 2);
+    this.copies = new Transit(unreadByOne, 2 * unreadByOne);
     this.lost = (what) => {
       if (settings.profile === "nexus") return;
       log.warnOnce({}, `a client from before AG-UI 1.0 was not given ${what} as such; upgrade the client`);

@@ -1,4 +1,3 @@
-import type { Limits } from "../../types/options.js";
 import { Refusal } from "../errors.js";
 
 /** A request or a response that holds less than this is not counted. */
@@ -14,9 +13,9 @@ export class Transit {
   readonly #byAccount = new Map<string, number>();
   #total = 0;
 
-  constructor(maxForOne: number, { memoryBytes }: Limits) {
+  constructor(maxForOne: number, maxForAll: number) {
     this.#maxForOne = maxForOne;
-    this.#maxForAll = Math.max(maxForOne, memoryBytes / 2);
+    this.#maxForAll = Math.max(maxForOne, maxForAll);
   }
 
   /** A refusal, if there is no room for one request or response to go from `held` to `bytes`. */
@@ -51,9 +50,9 @@ export class Hold {
     this.#account = account;
   }
 
-  /** A separate share, for the same caller. */
-  another(): Hold {
-    return new Hold(this.#transit, this.#account);
+  /** The same caller's share of another budget. */
+  on(transit: Transit): Hold {
+    return new Hold(transit, this.#account);
   }
 
   check(bytes: number): Refusal | undefined {

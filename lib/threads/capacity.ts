@@ -32,8 +32,10 @@ class Pool {
 const PRINCIPAL_SHARE = 1 / 8;
 /** How far past a limit the turns that were admitted under it may grow. */
 const OVERDRAFT = 1.25;
-/** The most that one thread may grow to by its own output, even where callers have no shares. */
-const THREAD_SHARE = 1 / 4;
+/** The most that one turn may add to its thread, even where callers have no shares. */
+const TURN_SHARE = 1 / 4;
+/** A turn that has added no more than this is not what has filled the memory. */
+const INNOCENT_BYTES = 64 * 1024;
 /** Finding the oldest entry of a set that is emptied from the front is slow, so each search frees a little extra. */
 const SLACK = 0.98;
 
@@ -69,6 +71,7 @@ export class Capacity {
 
   /** Makes room for this much more, or throws a 429 or a 503. */
   admit(account: string | undefined, bytes: number, turns: 0 | 1): void {
+    if (bytes === 0 && turns === 0) return;
     const { memoryBytes, turnsPerPrincipal } = this.#limits;
     if (account !== undefined) {
       const pool = this.#accounts.get(account) ?? new Pool();
@@ -80,12 +83,13 @@ export class Capacity {
     if (short) throw new Refusal("overloaded", `The server is at limits.${short}. Try again shortly.`);
   }
 
-  /** Whether a thread of this size must not grow any more, since nothing is left to give up for it. */
-  isOverdrawn(account: string | undefined, threadBytes: number): boolean {
+  /** Whether a turn that has added this much must add no more, since nothing is left to give up for it. */
+  isOverdrawn(account: string | undefined, added: number): boolean {
+    if (added <= INNOCENT_BYTES) return false;
     const { memoryBytes } = this.#limits;
     const own = account === undefined ? 0 : (this.#accounts.get(account)?.bytes ?? 0);
     return (
-      threadBytes > memoryBytes * THREAD_SHARE ||
+      added > memoryBytes * TURN_SHARE ||
       own > memoryBytes * PRINCIPAL_SHARE * OVERDRAFT ||
       this.#everyone.bytes > memoryBytes * OVERDRAFT
     );

@@ -118,8 +118,11 @@ export async function continueTurn(thread: Thread, exchange: Exchange, replies: 
     Math.max(weigh(additions.messages), kept - thread.bytes) +
     Math.max(0, rest - (existing?.requestBytes ?? 0)) +
     answers;
-  // An answer is what frees a parked turn, so one of ordinary size is refused only far past the limit.
-  if (!existing || growth > TURN_BYTES || thread.overdrawn) thread.admit(request.account, growth, existing ? 0 : 1);
+  // An answer is what frees a parked turn, so one of ordinary size is refused only after very many.
+  const pilesUp =
+    replies.some(({ response }) => response.status === "resolved") &&
+    thread.isOverdrawn(weigh(conversation.waits.answers));
+  if (!existing || growth > TURN_BYTES || pilesUp) thread.admit(request.account, growth, existing ? 0 : 1);
 
   const turn = existing ?? new Turn(thread, conversation, request.input.threadId, factsOf(request, [], runtime.log));
   try {

@@ -63,8 +63,8 @@ export class Thread implements Home {
     return this.candidate !== undefined || Boolean(this.turn?.audience.streams.length);
   }
 
-  get overdrawn(): boolean {
-    return this.#keeper.capacity.isOverdrawn(this.account, this.bytes);
+  isOverdrawn(added: number): boolean {
+    return this.#keeper.capacity.isOverdrawn(this.account, added);
   }
 
   /** Resolves when the thread may have become free, or after `timeoutMs`. */

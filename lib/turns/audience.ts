@@ -57,7 +57,11 @@ export class Audience implements StreamListener {
   }
 
   send(event: AguiEvent): void {
-    for (const stream of this.streams) stream.send(event);
+    const { streams } = this;
+    for (const stream of streams) {
+      stream.send(event);
+      if (stream !== streams[0]) stream.countAsCopy();
+    }
   }
 
   /** Returns whether a write is now due, before which the writer will be asked to settle. */

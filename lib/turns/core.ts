@@ -32,11 +32,12 @@ export interface Home {
   readonly sessionId: string;
   readonly conversation: Conversation;
   readonly bytes: number;
-  readonly overdrawn: boolean;
+
   dirty: boolean;
   save(): Promise<boolean>;
   saveSoon(): void;
   reweigh(): void;
+  isOverdrawn(added: number): boolean;
   background(work: () => Promise<unknown>): void;
   retire(turn: TurnCore, then: () => void): void;
 }

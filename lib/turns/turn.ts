@@ -73,6 +73,8 @@ export class Turn implements TurnCore {
   readonly #deadlines: Deadlines = new Deadlines(this);
   /** Output that has yet to be counted against the memory limit. */
   #uncounted = 0;
+  /** What the thread weighed without this turn's output. */
+  #startBytes = 0;
   /** Whether the agent has changed the state since the latest run began. */
   #changedState = false;
 
@@ -118,7 +120,14 @@ export class Turn implements TurnCore {
     this.#uncounted = 0;
     this.thread.reweigh();
     // Not at once, since this event is still on its way.
-    if (this.thread.overdrawn) queueMicrotask(this.fail.bind(this, OUTPUT_TOO_LARGE));
+    if (this.thread.isOverdrawn(this.thread.bytes - this.#startBytes)) queueMicrotask(this.#outgrow.bind(this));
+  }
+
+  #outgrow(): void {
+    // If it has parked meanwhile, its question stands, and its next event is looked at.
+    if (this.#phase !== "running") return void (this.#uncounted = this.thread.bytes);
+    this.runtime.log.warn({ turnId: this.id, bytes: this.thread.bytes }, "a turn has outgrown limits.memoryBytes");
+    this.fail(OUTPUT_TOO_LARGE);
   }
 
   addUsage(entry: TokenUsage): void {
@@ -141,6 +150,7 @@ export class Turn implements TurnCore {
     this.facts = facts;
     this.live.announce(facts);
     this.requestBytes = request.bytes.rest;
+    if (!this.begun) this.#startBytes = Math.max(request.bytes.kept, this.thread.bytes);
     this.conversation.unseen = this.conversation.stateUnseen = this.#changedState = false;
     this.#phase = "running";
     this.toolCalls.advertise(request.input.tools);

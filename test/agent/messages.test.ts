@@ -112,6 +112,21 @@ describe("turn.messages", () => {
     assert.deepEqual(seen, Array(4).fill([3, "plain!", "in parts!"]));
   });
 
+  it("can be frozen by the loop", async () => {
+    function agent(turn) {
+      for (let step = 0; step < 4; step++) {
+        turn.messages.forEach(Object.freeze);
+        turn.text("said");
+        turn.endMessage();
+      }
+    }
+    const { last } = await post(
+      (await serve({ agent })).url,
+      input({ messages: [user([{ type: "text", text: "in parts" }])] }),
+    );
+    assert.equal(last.type, "RUN_FINISHED");
+  });
+
   it("can be edited by a loop without its prompt reaching the client", async () => {
     const sent = [user("plain", "u1"), user([{ type: "text", text: "in parts" }], "u2")];
     const { url } = await serve({

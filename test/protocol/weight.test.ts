@@ -8,6 +8,9 @@ const name = (index) => `"k${index.toString(36)}"`;
 
 const SHAPES = {
   "rows with the same keys": list((index) => `{"id":${name(index)},"title":"Order number ${index}","total":1.5}`),
+  "the same after many other objects": list((index) =>
+    index < 50 ? `{${name(index)}:1}` : `{"id":${name(index)},"title":"Order number ${index}","total":1.5}`,
+  ),
   "long text": list((index) => `"${index}${"x".repeat(200)}"`),
   "two-byte text": list((index) => `"${index}€${"x".repeat(200)}"`),
   "a map by id": `{${list((index) => `"map${index}":true`).slice(1, -1)}}`,

@@ -68,6 +68,28 @@ describe("a turn that grows", () => {
     assert.equal((await transcript(url, "idle")).length, 1);
   });
 
+  it("is not failed for the size of its input", async () => {
+    const agent = async (turn) => (turn.custom("page", "x".repeat(200 * KB)), await turn.drain());
+    const { post } = await limited({ agent, limits: { memoryBytes: 2000 * KB } });
+    assert.equal((await post(input("x".repeat(900 * KB)))).last.type, "RUN_FINISHED");
+  });
+
+  it("can be answered or cancelled though its caller's other turns have filled their share", async () => {
+    const together = latch();
+    async function agent(turn) {
+      await together;
+      if (turn.input === "ask") await (turn.text("x".repeat(50 * KB)), turn.ask({ prompt: "Go on?" }));
+    }
+    const { open, post } = await limited({ auth, agent, limits: { memoryBytes: 1600 * KB } });
+    const runs = [];
+    for (const threadId of "abcdefgh") runs.push(await open(input({ threadId, messages: [user("ask")] }), as("ada")));
+    together.resolve();
+    const [a, b] = await Promise.all(runs.map(async ({ done }) => (await done).at(-1).outcome));
+    assert.equal((await post(answering(a, { freeText: "yes" }, { threadId: "a" }), as("ada"))).status, 200);
+    const resume = [{ interruptId: b.interrupts[0].id, status: "cancelled" }];
+    assert.equal((await post(input({ threadId: "b", resume }), as("ada"))).status, 200);
+  });
+
   for (const bytes of [100 * KB, 2 * KB]) {
     it(`is refused answers of ${bytes / KB} KB once they have filled its caller's share`, async () => {
       async function agent(turn) {
@@ -97,29 +119,23 @@ describe("a turn's followers", () => {
     for (const stream of streams) assert.equal((await stream.done).at(-1).type, "RUN_FINISHED");
   });
 
-  it("are dropped when there is no room for their copies of a large event, and the first stream goes on", async () => {
+  it("are dropped when there is no room for their copies of a burst, and the first stream goes on", async () => {
     const joined = latch();
     const { open, follow, post } = await limited({
       auth,
       limits: { bodyBytes: 256 * KB, bufferedBytes: 256 * KB },
       async agent(turn) {
         await joined;
-        turn.custom("large", "x".repeat(400 * KB));
+        for (let event = 0; event < 4; event++) turn.custom("large", "x".repeat(100 * KB));
         await turn.drain();
       },
     });
     const streams = [await open(input(), as("ada"))];
-    for (let tab = 0; tab < 3; tab++) streams.push(await follow("t", as("ada")));
+    for (let tab = 0; tab < 5; tab++) streams.push(await follow("t", as("ada")));
     joined.resolve();
-    const ends = await Promise.all(
-      streams.map(({ done }) =>
-        done.then(
-          (events) => events.at(-1).type,
-          () => "dropped",
-        ),
-      ),
-    );
-    assert.deepEqual(ends, ["RUN_FINISHED", "RUN_FINISHED", "dropped", "dropped"]);
+    const ends = await Promise.allSettled(streams.map(async ({ done }) => (await done).at(-1).type));
+    assert.equal(ends[0].value, "RUN_FINISHED");
+    assert.ok(ends.filter(({ status }) => status === "rejected").length >= 3);
     assert.equal((await post(input({ messages: [user("again")] }), as("ada"))).last.type, "RUN_FINISHED");
   });
 });
