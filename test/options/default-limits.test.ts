@@ -5,7 +5,8 @@ import { toSettings } from "../../lib/options/settings.js";
 describe("the default limits", () => {
   it("are the documented ones", () => {
     const [MIB, MINUTE_MS] = [2 ** 20, 60_000];
-    assert.deepEqual(toSettings({ auth: false, agent() {} }).limits, {
+    const { memoryBytes, ...limits } = toSettings({ auth: false, agent() {} }).limits;
+    assert.deepEqual(limits, {
       bodyBytes: 16 * MIB,
       jsonDepth: 128,
       jsonValues: 500_000,
@@ -19,14 +20,24 @@ describe("the default limits", () => {
       frontendToolMs: 15 * MINUTE_MS,
       detachedMs: 2 * MINUTE_MS,
       runMs: Infinity,
-      memoryBytes: 512 * MIB,
     });
   });
 
-  it("leave half of a small heap to the rest of the process", () => {
+  it("have 512 MiB of memory, or half of a smaller heap", () => {
     const script = `import { toSettings } from "./lib/options/settings.ts";
-      console.log(toSettings({ auth: false, agent() {} }).limits.memoryBytes / v8.getHeapStatistics().heap_size_limit)`;
-    const flags = ["--max-old-space-size=256", "--import=tsx", "--input-type=module", "--eval", script];
-    assert.equal(Number(execFileSync(process.execPath, flags)), 0.5);
+      console.log(JSON.stringify([toSettings({ auth: false, agent() {} }).limits.memoryBytes, v8.getHeapStatistics().heap_size_limit]))`;
+    const withHeap = (mib) =>
+      JSON.parse(
+        execFileSync(process.execPath, [
+          `--max-old-space-size=${mib}`,
+          "--import=tsx",
+          "--input-type=module",
+          "--eval",
+          script,
+        ]),
+      );
+    assert.equal(withHeap(4096)[0], 512 * 2 ** 20);
+    const [memoryBytes, heapLimit] = withHeap(256);
+    assert.equal(memoryBytes, heapLimit / 2);
   });
 });
