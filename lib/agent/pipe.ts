@@ -109,12 +109,16 @@ export class Pipe {
     if (this.#isLoop) scope.yieldingCall = isObject(item) && "type" in item && item.type === "TOOL_CALL_CHUNK";
     if (typeof item === "string") {
       channel.emit("llm.stream.chunk", { turnId, content: item });
-      if (!this.#isLoop) this.text += item;
+      this.#keep(item);
     } else if (item !== undefined && item !== null) {
       if (isObject(item) && "type" in item) this.#emit(item);
       else if (isObject(item) && "usage" in item) channel.emit("llm.usage", { turnId, usage: item.usage });
       else throw new TypeError("pipe: the source gave an item that is neither text, an AG-UI event nor { usage }");
     }
+  }
+
+  #keep(text: string): void {
+    if (!this.#isLoop) this.text += text;
   }
 
   #emit(event: OutputEvent): void {
@@ -126,7 +130,7 @@ export class Pipe {
     if ("subagentRunId" in event && event.subagentRunId !== undefined) return;
     if (payload.call) (this.#calls ??= []).push(["toolCallId" in event ? event.toolCallId : undefined, payload.call]);
     else if (event.type === "TEXT_MESSAGE_CONTENT" || event.type === "TEXT_MESSAGE_CHUNK")
-      this.text += event.delta ?? "";
+      this.#keep(event.delta ?? "");
     // The source ran this call itself, as a provider does with its built-in tools.
     else if (event.type === "TOOL_CALL_RESULT") this.#calls = this.#calls?.filter(([id]) => id !== event.toolCallId);
   }

@@ -10,6 +10,7 @@ import { DELEGATION_DEPTH_HEADER } from "../protocol/delegation.js";
 import { isObject } from "../protocol/json.js";
 import { Service } from "../service.js";
 import { Hold, Transit, TRANSIT_STEP_BYTES } from "../streams/transit.js";
+import { PRINCIPAL_SHARE } from "../threads/capacity.js";
 import { readInput } from "../threads/read-input.js";
 import { identityOf, type RunRequest, sessionIdOf } from "../turns/request.js";
 import { bodyReader, hasBody } from "./body.js";
@@ -59,7 +60,8 @@ export function createAguiMiddleware(options: AguiOptions): AguiMiddleware {
   const capabilities = capabilitiesOf(settings);
   const service = new Service(settings, log);
   const readBody = bodyReader(limits);
-  const uploads = new Transit(Math.max(2 * limits.bodyBytes, limits.memoryBytes / 8), limits.memoryBytes / 2);
+  const uploadsByOne = Math.max(2 * limits.bodyBytes, limits.memoryBytes * PRINCIPAL_SHARE);
+  const uploads = new Transit(uploadsByOne, limits.memoryBytes / 2);
   const { unread } = service.threads.runtime.streams;
   const accountOf = (principal: Principal | undefined) => (authenticator.shared ? undefined : identityOf(principal));
 

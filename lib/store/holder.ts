@@ -1,6 +1,7 @@
 import type { Claim, ThreadStore } from "../../types/store.js";
 import { Refusal } from "../errors.js";
 import type { Log } from "../log.js";
+import { withinTime } from "../time-limit.js";
 import { Seal } from "./seal.js";
 
 /** How long a dead process keeps its threads from the others. */
@@ -85,20 +86,14 @@ export class Holder {
   }
 
   async #callRemote<T>(operation: () => Promise<T>): Promise<T> {
-    let timer: NodeJS.Timeout | undefined;
-    const timeout = new Promise<never>((_, reject) => {
-      timer = setTimeout(() => reject(new Error(`the store did not answer within ${TIMEOUT_MS} ms`)), TIMEOUT_MS);
-    });
     try {
-      const result = await Promise.race([operation(), timeout]);
+      const result = await withinTime(TIMEOUT_MS, `the store did not answer within ${TIMEOUT_MS} ms`, operation);
       this.#failing = false;
       return result;
     } catch (err) {
       if (!this.#failing) this.#log.error({ err }, "the store is unavailable");
       this.#failing = true;
       throw storeUnavailable();
-    } finally {
-      clearTimeout(timer);
     }
   }
 }

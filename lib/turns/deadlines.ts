@@ -1,7 +1,7 @@
 import type { TurnCore } from "./core.js";
 import type { Questions } from "./questions.js";
 
-type Turn = TurnCore & { readonly questions: Questions };
+type Turn = TurnCore & { readonly questions: Questions; readonly runStartedAt: number | undefined };
 
 /** How long a wait may be held up by running calls before that is worth a warning. */
 const HELD_UP_MS = 30_000;
@@ -10,8 +10,6 @@ type Deadline = [at: number, act: () => void];
 
 /** A turn's one timer, set for whichever of its deadlines comes first. */
 export class Deadlines {
-  /** When the open run began, if there is one. */
-  runStartedAt?: number;
   /** When the turn was last left running with no stream. */
   detachedAt = 0;
   readonly #turn: Turn;
@@ -38,8 +36,8 @@ export class Deadlines {
       wait.expiresAt,
       () => (wait.timesOut ? turn.questions.withdraw(wait, "expired") : turn.cancel("expired")),
     ]);
-    if (this.runStartedAt !== undefined && runMs < Infinity)
-      deadlines.push([this.runStartedAt + runMs, () => turn.cancel("timeout")]);
+    if (turn.runStartedAt !== undefined && runMs < Infinity)
+      deadlines.push([turn.runStartedAt + runMs, () => turn.cancel("timeout")]);
     if (running && turn.audience.streams.length === 0)
       deadlines.push([this.detachedAt + detachedMs, () => turn.cancel("disconnect")]);
     if (running && open.length > 0) deadlines.push([Date.now() + HELD_UP_MS, () => this.#warn()]);

@@ -63,7 +63,7 @@ export class Live implements LiveTurn {
     if (this.#messages && this.#revision === revision) return this.#messages;
     this.#revision = revision;
     const errorOf = (id: string) => calls.get(id)?.error;
-    // Most loops read once, and need no more than this.
+    // Most loops read once, and need no more than this. The slice drops the room that pushing left spare.
     if (!this.#messages) return (this.#messages = toModelView(transcript.messages, errorOf).slice());
     const view = (this.#view ??= new GrowingView()).update(transcript, errorOf);
     // The loop may have added to its array, or taken from it.

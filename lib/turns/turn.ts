@@ -97,6 +97,11 @@ export class Turn implements TurnCore {
     return this.facts.runId;
   }
 
+  /** When the open run began, if there is one. */
+  get runStartedAt(): number | undefined {
+    return this.#run?.startedAt;
+  }
+
   get hostEvents(): HostEvents {
     return (this.#hostEvents ??= new HostEvents(this));
   }
@@ -163,7 +168,6 @@ export class Turn implements TurnCore {
       principalId: facts.principal?.id,
     };
     const run = (this.#run = new Run(channel, ids, request.detachable ? undefined : stream));
-    this.#deadlines.runStartedAt = run.startedAt;
     this.attach(stream);
     identities.bind({ turnId, sessionId, tags: facts.tags });
     run.start();
@@ -259,7 +263,7 @@ export class Turn implements TurnCore {
     const usage = run || streams.length > 0 ? this.#usage : undefined;
     if (usage) this.#usage = undefined;
     const repair = this.needsRepair ? messagesSnapshot(this.conversation.messages) : [];
-    this.#run = this.#deadlines.runStartedAt = undefined;
+    this.#run = undefined;
     this.needsRepair = false;
     return { streams, run, usage, repair };
   }

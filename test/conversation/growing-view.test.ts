@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { Conversation } from "../../lib/conversation/conversation.js";
 import { GrowingView } from "../../lib/conversation/growing-view.js";
 import { toModelView } from "../../lib/conversation/model-view.js";
+import { toJson } from "../../lib/protocol/json.js";
 import { Violation } from "../../lib/protocol/violation.js";
 import { searching } from "../support/property.js";
 
@@ -44,8 +45,7 @@ const event = fc.oneof(
   }).map(([type, fields]) => fc.record({ type: fc.constant(type), ...fields })),
 );
 
-const copy = (value) => JSON.parse(JSON.stringify(value));
-const doing = (arbitrary, act) => arbitrary.map((value) => Object.assign((to) => act(to, copy(value)), { value }));
+const doing = (arbitrary, act) => arbitrary.map((value) => (to) => act(to, toJson(value)));
 
 /** As in a turn, a call can be given an error only under an id that no other message has used. */
 function setError(conversation, [callId, error]) {
@@ -68,7 +68,7 @@ describe("the model's view of a transcript that is being written", () => {
     const batches = fc.array(fc.array(change, { maxLength: 3 }), { minLength: 8, maxLength: 20 });
     fc.assert(
       fc.property(history, batches, (messages, batches) => {
-        const conversation = new Conversation({ messages: copy(messages) });
+        const conversation = new Conversation({ messages: toJson(messages) });
         const { transcript, calls } = conversation;
         const errorOf = (id) => calls.get(id)?.error;
         const view = new GrowingView();

@@ -2,17 +2,12 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createBus } from "../../lib/index.js";
 import { createMemoryStore } from "../../lib/store/memory.js";
+import { answering as answeringAll } from "../support/replicas.js";
 import { input, openRun, post, serve, user } from "../support/server.js";
 
 const tools = [{ name: "locate", description: "" }];
 const gated = (execute) => ({ name: "pay", description: "", parameters: {}, needsApproval: true, execute });
-const answering = ({ interrupts }, payload, fields = {}) =>
-  input({
-    messages: [],
-    tools,
-    resume: interrupts.map(({ id }) => ({ interruptId: id, status: "resolved", payload })),
-    ...fields,
-  });
+const answering = (run, payload, fields = {}) => answeringAll(run, payload, { tools, ...fields });
 const result = (toolCallId, content) => ({ id: `result-${toolCallId}`, role: "tool", toolCallId, content });
 const chunk = (toolCallId, toolCallName) => ({ type: "TOOL_CALL_CHUNK", toolCallId, toolCallName, delta: "{}" });
 

@@ -3,6 +3,7 @@ import type { JwksValidator } from "../../../types/auth.js";
 import type { Log } from "../../log.js";
 import { DEFAULT_HTTP_TIMEOUT_MS } from "../../oidc/bounded-fetch.js";
 import { describeFailure } from "../../oidc/failure.js";
+import { withinTime } from "../../time-limit.js";
 import { DEFAULT_CLOCK_SKEW_MS, judgeClaims, requireRecipient } from "../claims.js";
 import { DEFAULT_KEY_TTL_MS, type FoundKey, KeySet, KeysUnavailable } from "../key-set.js";
 import { type Ruling, VerdictCache } from "../verdict-cache.js";
@@ -24,17 +25,13 @@ function hostKeys(options: JwksValidator): Keys {
   const { httpTimeoutMs = DEFAULT_HTTP_TIMEOUT_MS } = options;
   return {
     async find(header): Promise<FoundKey | undefined> {
-      let timer: NodeJS.Timeout | undefined;
-      const late = new Promise<never>((_, reject) => {
-        timer = setTimeout(() => reject(new Error(`getKey took longer than ${httpTimeoutMs} ms`)), httpTimeoutMs);
-      });
       try {
-        const key = await Promise.race([options.getKey?.(header), late]);
+        const key = await withinTime(httpTimeoutMs, `getKey took longer than ${httpTimeoutMs} ms`, () =>
+          options.getKey?.(header),
+        );
         return key && { key, freshUntil: Date.now() + (options.cacheTtlMs ?? DEFAULT_KEY_TTL_MS) };
       } catch (error) {
         throw new KeysUnavailable(describeFailure(error));
-      } finally {
-        clearTimeout(timer);
       }
     },
   };
