@@ -33,5 +33,16 @@ export function checkFinish(reason: string | null | undefined, explanation?: str
   if (!WHOLE.test(reason ?? "")) throw notWhole(reason, explanation);
 }
 
+/** How `fetch` fails a body whose connection has broken. Some SDKs pass that on, and some wrap it in an error of their own. */
+function isBrokenConnection(error: unknown, depth = 0): boolean {
+  if (!(error instanceof Error) || depth > 4) return false;
+  return (error instanceof TypeError && error.message === "terminated") || isBrokenConnection(error.cause, depth + 1);
+}
+
+/** A broken connection is an answer that stopped early. Any other error stays the SDK's own, for the host to catch. */
+export function asModelError(cause: unknown): unknown {
+  return isBrokenConnection(cause) ? new AguiError("model_incomplete", MESSAGES.model_incomplete, { cause }) : cause;
+}
+
 /** For an error that a stream holds. It is no `AguiError`, so the provider's text reaches only the log. */
 export const reported = (cause: unknown): Error => new Error("The model's stream reported an error.", { cause });

@@ -1,6 +1,7 @@
 import type { PipeItem } from "../../types/agent.js";
 import type { ModelStream } from "../../types/providers.js";
 import { isObject, type JsonObject } from "../protocol/json.js";
+import { asModelError } from "./finish.js";
 import type { Reply } from "./reply.js";
 
 /** How the stream that each bridge reads begins. */
@@ -35,7 +36,7 @@ interface OpenStream {
   controller?: Partial<AbortController>;
 }
 
-async function* relay<Chunk>(stream: Promise<OpenStream>, reader: Reader<Chunk>): AsyncGenerator<PipeItem> {
+async function* itemsOf<Chunk>(stream: Promise<OpenStream>, reader: Reader<Chunk>): AsyncGenerator<PipeItem> {
   const { reply } = reader;
   let failure: { error: unknown } | undefined;
   try {
@@ -49,7 +50,7 @@ async function* relay<Chunk>(stream: Promise<OpenStream>, reader: Reader<Chunk>)
     }
     reader.end();
   } catch (error) {
-    failure = { error };
+    failure = { error: asModelError(error) };
   }
   reply.endMessages();
   // A response that failed was still charged for.
@@ -71,7 +72,7 @@ export function readStream<Chunk>(
   });
   // A cancelled turn may never read the source, and its aborted request must not become an unhandled rejection.
   stream.catch(() => {});
-  const items = relay(stream, reader);
+  const items = itemsOf(stream, reader);
   const iterator: AsyncIterator<PipeItem> = {
     next: () => items.next(),
     return() {

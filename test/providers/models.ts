@@ -27,6 +27,7 @@ export function useModelServer() {
   const server = createServer(async (req, res) => {
     model.requests.push(await json(req));
     model.closed.push(once(res, "close"));
+    model.socket = req.socket;
     const events = model.responses.shift();
     if (!events) return res.writeHead(400).end('{"error":{"message":"nothing is scripted for sk-secret"}}');
     res.writeHead(200, { "content-type": "text/event-stream" });
