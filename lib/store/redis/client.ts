@@ -1,3 +1,4 @@
+import type { EventEmitter } from "node:events";
 import type { RedisClient } from "../../../types/store.js";
 import { ignore } from "../shared.js";
 
@@ -109,6 +110,7 @@ export function redisFor(client: RedisClient): Redis {
       "createRedisStore: options.client must come from createClient() of redis, or new Redis() of ioredis. A cluster, a pool and redis's createSentinel() are not supported",
     );
   // An `error` event with no listener ends the process. An outage shows in the commands that it fails.
-  client.on("error", ignore);
+  // One serves however many stores share the client.
+  (client as unknown as EventEmitter).off("error", ignore).on("error", ignore);
   return redis;
 }
