@@ -9,7 +9,7 @@ import { jwksVerifier } from "./validators/jwks.js";
 import { passportValidator } from "./validators/passport.js";
 import { proxyHeadersValidator } from "./validators/proxy-headers.js";
 import { sessionValidator } from "./validators/session.js";
-import { staticVerifier } from "./validators/static.js";
+import { staticTokensIn, staticVerifier } from "./validators/static.js";
 import { type Denial, DENIALS, NO_CREDENTIAL, type Validator } from "./verdict.js";
 
 export interface ChainHost {
@@ -19,9 +19,7 @@ export interface ChainHost {
 
 /** The first acceptance wins; with none, the strongest denial does. */
 export function createChain(links: readonly ValidatorOptions[], host: ChainHost): Validator {
-  const validators = links.map((link, index) =>
-    createValidator(link, () => defaultIssuer(links, index, host.log), `${WHERE}.validators[${index}]`, host),
-  );
+  const validators = links.map((_, index) => createValidator(links, index, host));
   return async (request) => {
     const denials: Denial[] = [];
     for (const validate of validators) {
@@ -52,8 +50,14 @@ function defaultIssuer(links: readonly ValidatorOptions[], index: number, log: L
   return issuer;
 }
 
-function createValidator(link: ValidatorOptions, unnamed: () => string, where: string, host: ChainHost): Validator {
-  const { log, trustedOrigins } = host;
+function createValidator(
+  links: readonly ValidatorOptions[],
+  index: number,
+  { log, trustedOrigins }: ChainHost,
+): Validator {
+  const link = links[index]!;
+  const where = `${WHERE}.validators[${index}]`;
+  const unnamed = () => defaultIssuer(links, index, log);
   // `"*"` lets any page call with a credential of its own, never with the user's.
   const guarded = (validate: Validator) => sameSiteOnly(validate, trustedOrigins === "*" ? [] : trustedOrigins);
 
@@ -69,7 +73,7 @@ function createValidator(link: ValidatorOptions, unnamed: () => string, where: s
     case "static":
       return fromBearer(staticVerifier(link, issuer, where));
     case "introspect":
-      return fromBearer(exchangeable(introspectVerifier(link, where)));
+      return fromBearer(exchangeable(introspectVerifier(link, where, staticTokensIn(links))));
     case "jwks": {
       const verify = exchangeable(jwksVerifier(link, where, log));
       if (link.header === undefined) return fromBearer(verify);

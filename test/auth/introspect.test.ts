@@ -44,6 +44,31 @@ describe("the introspect validator", () => {
     assert.equal(await answer(bearer(await idp.issue("alice", { audience: "billing" }))), "401 invalid_token");
   });
 
+  it("is never shown a static token or another issuer's JWT, though it comes first", async () => {
+    const other = await provider();
+    const { answer } = await host({
+      validators: [
+        validator(),
+        { type: "static", tokens: [{ token: "ours", principal: "cron" }] },
+        { type: "jwks", issuer: other.issuer, audience: "agents" },
+      ],
+    });
+    const tokens = ["ours", await other.issue("bob"), await other.issue("bob", { audience: "billing" })];
+    const answers = await Promise.all(tokens.map((token) => answer(bearer(token))));
+    assert.deepEqual([answers, idp.requests], [["cron", "bob", "401 invalid_token"], []]);
+  });
+
+  it("names the same person as a jwks validator of its issuer does", async () => {
+    const { principal } = await host({
+      validators: [{ type: "jwks", issuer: idp.issuer, audience: "agents" }, validator()],
+    });
+    const jwt = await idp.key.sign({ iss: idp.issuer, sub: "alice", aud: "agents", exp: inSeconds(60) });
+    for (const token of [jwt, await idp.issue("alice")]) {
+      const { id, issuer } = await principal(bearer(token));
+      assert.deepEqual([id, issuer], ["alice", idp.issuer]);
+    }
+  });
+
   it("sees a revocation after cacheTtlMs, or at once when that is 0", async () => {
     const advance = clock();
     const [cached, uncached] = [await protect(), await protect({ cacheTtlMs: 0 })];

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { Strategy as BearerStrategy } from "passport-http-bearer";
 import { setTimeout as delay } from "node:timers/promises";
 import { inspect } from "node:util";
 import { createAguiClient } from "../../lib/client/index.js";
@@ -128,12 +129,14 @@ describe("a remote agent's credentials", () => {
       assert.equal(provider.requests.length, 0);
     });
 
-    it("are never had in exchange for a shared or static token", async () => {
+    it("are never had in exchange for a shared or static token, or one that a passport strategy took", async () => {
       await start();
       const { endpoint } = await echoToken();
       const tool = toolAt(endpoint, { token: { tokenExchange: client } });
       const table = { type: "static", issuer: provider.issuer, tokens: [{ token: "ours", principal: "ann" }] };
-      for (const auth of [{ bearerToken: "ours" }, { validators: [table] }]) {
+      const strategy = new BearerStrategy((_token, done) => done(null, { id: "ann" }));
+      const passport = { type: "passport", issuer: provider.issuer, strategy };
+      for (const auth of [{ bearerToken: "ours" }, { validators: [table] }, { validators: [passport] }]) {
         const { url } = await serveCaller(tool, { auth });
         assert.match((await post(url, input(), bearer("ours"))).last.result.error, /no bearer token to exchange/);
       }

@@ -10,7 +10,14 @@ import { rejected, type TokenVerifier, unavailable, type Verdict } from "../verd
 const KIND_CLAIMS = ["token_type", "token_use", "typ"];
 const REFRESH = /^(refresh|offline)([ _-]?token)?$/i;
 
-export function introspectVerifier(options: IntrospectValidator, where: string): TokenVerifier {
+const FOREIGN = rejected("the token is not the issuer's");
+
+/** A token that is known to be someone else's is never shown to the provider, which could use it there. */
+export function introspectVerifier(
+  options: IntrospectValidator,
+  where: string,
+  isStaticToken: (token: string) => boolean,
+): TokenVerifier {
   requireRecipient(options, where);
   const { tokenTypeHint = "access_token", cacheTtlMs = 60_000, negativeCacheTtlMs = 30_000 } = options;
   const provider = lazyProvider(options, where, "introspectionUrl");
@@ -27,6 +34,7 @@ export function introspectVerifier(options: IntrospectValidator, where: string):
   }
 
   return new VerdictCache(async (token) => {
+    if (isStaticToken(token) || (await namesOtherIssuer(token, options.issuer))) return { verdict: FOREIGN };
     const askedAt = Date.now();
     let answer: JsonObject;
     try {
@@ -40,6 +48,15 @@ export function introspectVerifier(options: IntrospectValidator, where: string):
     if (!("principal" in verdict)) return { verdict, until: askedAt + negativeCacheTtlMs };
     return { verdict, until: Math.min(askedAt + cacheTtlMs, Number(claims.exp ?? Infinity) * 1000) };
   }).verify;
+}
+
+async function namesOtherIssuer(token: string, issuer: string): Promise<boolean> {
+  const { decodeJwt } = await import("jose");
+  try {
+    return (decodeJwt(token).iss ?? issuer) !== issuer;
+  } catch {
+    return false;
+  }
 }
 
 /** RFC 7662 makes every member but `active` optional, so issuer and times are checked when they are given. */

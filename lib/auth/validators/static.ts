@@ -1,5 +1,5 @@
 import { hash, timingSafeEqual } from "node:crypto";
-import type { StaticValidator } from "../../../types/auth.js";
+import type { StaticValidator, ValidatorOptions } from "../../../types/auth.js";
 import { identify } from "../claims.js";
 import { rejected, type TokenVerifier, type Verdict } from "../verdict.js";
 
@@ -22,4 +22,11 @@ export function staticVerifier({ tokens }: StaticValidator, issuer: string, wher
     for (const { expected, verdict } of entries) if (timingSafeEqual(expected, presented)) found = verdict;
     return found;
   };
+}
+
+/** Returns a test of whether a token is in any of a chain's tables. */
+export function staticTokensIn(links: readonly ValidatorOptions[]): (token: string) => boolean {
+  const tokens = links.flatMap((link) => (typeof link === "object" && link.type === "static" ? link.tokens : []));
+  const digests = new Set(tokens.map(({ token }) => hash("sha256", token)));
+  return (token) => digests.has(hash("sha256", token));
 }
