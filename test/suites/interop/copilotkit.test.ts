@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { APPROVE, useChat } from "./chat.js";
 import { byRuntimeUrl, copilotKitCore, copilotKitHooks, direct, useWindow } from "./clients/copilotkit.js";
-import { itPasses, LOCATED, REFUNDED, turnOf } from "./scenarios.js";
+import { itApprovesAfterReload, itPasses, LOCATED, REFUNDED, turnOf } from "./scenarios.js";
 import { eventually } from "./transcript.js";
 
 function itPassesWithHooks(chat) {
@@ -56,14 +56,7 @@ for (const [name, flavour] of Object.entries({ core: copilotKitCore, hooks: copi
       await chat.endsWith(lines);
     });
 
-    it("approves after a reload mid-approval", async () => {
-      chat.say("refund");
-      await chat.asked();
-      await chat.reload();
-      await chat.answer(APPROVE);
-      await chat.endsWith(turnOf("refund", REFUNDED));
-      assert.deepEqual(chat.host.refunds, [7]);
-    });
+    itApprovesAfterReload(chat);
 
     async function reloadWhileLocating(toolOptions?) {
       chat.locate = () => new Promise(() => {});

@@ -14,7 +14,16 @@ import { MANAGER_TOKEN, TOKEN } from "./host.js";
 import { useThreadsRuntime } from "./recipes/assistant-ui-threads.js";
 import { Sidebar } from "./recipes/copilotkit-sidebar.js";
 import { openChat } from "./recipes/tanstack-history.js";
-import { greeting, itPasses, LOCATED, REFUNDED, RESEARCH, RESEARCHED, turnOf } from "./scenarios.js";
+import {
+  greeting,
+  itApprovesAfterReload,
+  itPasses,
+  LOCATED,
+  REFUNDED,
+  RESEARCH,
+  RESEARCHED,
+  turnOf,
+} from "./scenarios.js";
 import { eventually } from "./transcript.js";
 
 const serverOf = ({ host }) => createAguiClient({ endpoint: host.url, bearerToken: TOKEN });
@@ -53,14 +62,7 @@ function itReloads(chat) {
     assert.deepEqual([chat.located, (await serverOf(chat).getThread("t")).branches.length], [1, 1]);
   });
 
-  it("approves after a reload mid-approval", async () => {
-    chat.say("refund");
-    await chat.asked();
-    await chat.reload();
-    await chat.answer(APPROVE);
-    await chat.endsWith(turnOf("refund", REFUNDED));
-    assert.deepEqual(chat.host.refunds, [7]);
-  });
+  itApprovesAfterReload(chat);
 
   it("approves a call of a turn that the server started", async () => {
     await runUnseen(chat, "refund", "waiting");

@@ -182,3 +182,15 @@ export function itPasses(chat, { except = [] } = {}) {
   for (const [title, scenario] of Object.entries(scenarios))
     if (!except.includes(title)) it(title, () => scenario(chat));
 }
+
+/** For a client that can get its thread back. */
+export function itApprovesAfterReload(chat) {
+  it("approves after a reload mid-approval", async () => {
+    chat.say("refund");
+    await chat.asked();
+    await chat.reload();
+    await chat.answer(APPROVE);
+    await chat.endsWith(turnOf("refund", REFUNDED));
+    assert.deepEqual(chat.host.refunds, [7]);
+  });
+}
