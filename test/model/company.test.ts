@@ -66,6 +66,12 @@ describe("a thread on two replicas keeps every invariant", () => {
       [...MILD, ...HARSH],
       INBOX_STEPS,
     ),
+    "while another caller takes all the memory that she can": fc.tuple(
+      asking([...OWN_STEPS, "refund"]),
+      action(["hoard"]),
+      action([...CHAT, "decide"]),
+      action(["send", "reload", ...HOST]),
+    ),
     "through a fault at any moment of a message": faultDuring([asking(["look"])], ["send"]),
     "through a fault at any moment of the user's answer": faultDuring(
       [asking(["pay", "pay+look", "pay+pay", "ask", "locate"])],

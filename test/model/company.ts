@@ -9,6 +9,7 @@ import { cancelled, frontend, resolved, serverTool, toolMessage } from "../suppo
 import { Fleet, never, requestContext } from "./fleet.js";
 
 export const INBOX_MS = 40_000;
+const KB = 1024;
 const APPROVE = ["refunds.approve"];
 /** Ada asks, and has the approvers' scope herself. Eve lacks it, and Zed works elsewhere. */
 const PEOPLE = { ada: APPROVE, mia: APPROVE, max: APPROVE, eve: [], zed: APPROVE };
@@ -22,6 +23,12 @@ const THREAD = { threadId: "t", principal: { id: "ada", issuer: "static", tenant
 const tools = [frontend("locate")];
 const isUsers = ({ role }) => role === "user";
 const pick = (list, place) => list[place % list.length];
+
+/** One of Eve's turns, which keeps its memory by waiting, or writes without end. */
+async function hoarding(turn) {
+  if (!turn.input.startsWith("flood")) return turn.ask({ prompt: "More?" });
+  for (;;) await (turn.text("x".repeat(32 * KB)), turn.drain());
+}
 
 /**
  * Ada's thread on a fleet, the people around it, and a ledger of what each of them did and was told. A message lists what
@@ -47,6 +54,10 @@ export class Company {
   contexts = [];
   /** The texts of the notices and turns that the host was told are stored. */
   promised = [];
+  /** What anyone but Eve was told of a limit, or lost to one. */
+  hardships = [];
+  /** The ids of Eve's large threads that were taken. */
+  hoarded = [];
   /** The names of the actions so far. */
   done = new Set();
   #pending = new Set<Promise<unknown>>();
@@ -60,7 +71,7 @@ export class Company {
         auth: { validators: [{ type: "static", tokens }] },
         history,
         threadScope,
-        limits: { inboxMs: INBOX_MS, residentMs: 5000, detachedMs: 10_000 },
+        limits: { inboxMs: INBOX_MS, residentMs: 5000, detachedMs: 10_000, memoryBytes: 2048 * KB },
         agent: company.#agentOn(replica),
         bus: company.#busOf(replica),
       }),
@@ -79,7 +90,7 @@ export class Company {
     const bus = new EventEmitter();
     for (const type of ["agui.run.start", "agui.run.end", "inbox.opened", "inbox.closed"]) {
       bus.on(type, (payload) => {
-        if (replica.isDead) return;
+        if (replica.isDead || payload.threadId !== THREAD.threadId) return;
         const { turnId, request, decision, outcome = decision?.outcome ?? "", code = "" } = payload;
         this.reports.push({ type, replica, ...payload });
         if (request) this.requests.set(request.id, request);
@@ -88,7 +99,9 @@ export class Company {
         );
       });
     }
-    return bus;
+    return bus.on("cancel.request", ({ turnId, reason }) => {
+      if (reason === "evicted" && this.turns.has(turnId)) this.hardships.push("a turn was evicted");
+    });
   }
 
   #turn(id) {
@@ -122,6 +135,7 @@ export class Company {
       return turn.callTool({ id, name, args: { id } });
     };
     const run = async (turn) => {
+      if (turn.threadId !== THREAD.threadId) return hoarding(turn);
       const record = await note(turn, `runs for "${turn.input}"`);
       Object.assign(record, { runId: record.runId ?? turn.runId, input: turn.input });
       turn.text(`Begun ${record.name}.`);
@@ -134,7 +148,8 @@ export class Company {
       }
       turn.text(`Done ${record.name}.`);
     };
-    const resume = async (turn) => turn.text(`Resumed ${(await note(turn, "resumes")).name}.`);
+    const resume = async (turn) =>
+      turn.threadId === THREAD.threadId && turn.text(`Resumed ${(await note(turn, "resumes")).name}.`);
     return {
       run,
       ...(this.kind === "durable" && { durable: true }),
@@ -165,8 +180,13 @@ export class Company {
     return Promise.race([Promise.all(this.#pending).then(() => true), sleep(ms, false)]);
   }
 
+  #noteLimit(error) {
+    if (/limits\./.test(error?.message)) this.hardships.push(error.message);
+  }
+
   async #record(run) {
     const last = run.events.at(-1);
+    this.#noteLimit(run.error ?? last);
     this.tell(
       `  ${run.body.runId} hears "${textOf(run.events)}" ${last?.outcome?.type ?? last?.code ?? ""} ${run.error?.message?.slice(0, 100) ?? ""}`,
     );
@@ -266,6 +286,7 @@ export class Company {
       },
     );
     this.isBusy = false;
+    this.#noteLimit(error);
     if (!error) this.tab = tab;
     return { events, error };
   }
@@ -279,6 +300,7 @@ export class Company {
     const answer = await fetch(url + path, { method, headers, body: JSON.stringify(body) })
       .then(async (response) => ({ status: response.status, body: await response.json() }))
       .catch(() => ({ status: 0, body: undefined }));
+    if (who !== "eve") this.#noteLimit(answer.body?.error);
     if (method !== "GET")
       this.tell(`  ${who}: ${method} ${path.slice(0, 16)} ${JSON.stringify(body) ?? ""} gets ${answer.status}`);
     return answer;
@@ -333,7 +355,7 @@ export class Company {
   #host(what, calling) {
     return calling.then(
       () => (this.tell(`  ${what} is stored`), this.promised.push(what)),
-      (error) => assert.equal(error.status, 503, error),
+      (error) => (this.#noteLimit(error), assert.equal(error.status, 503, error)),
     );
   }
 
@@ -348,6 +370,24 @@ export class Company {
       content,
       requestContext.run("cron", () => router.startTurn(THREAD, { input: content })),
     );
+  }
+
+  /** Eve opens ever smaller threads for as long as they are taken, and then has both replicas read them all. */
+  async hoard({ url }, { agrees }) {
+    const open = async (text) => {
+      const threadId = `hoard${++this.#count}`;
+      const { status } = await post(url, input({ threadId, messages: [user(text)] }), as("eve")).catch(() => ({}));
+      if (status === 200) this.hoarded.push(threadId);
+      return status === 200;
+    };
+    if (!agrees) await open("flood");
+    for (const size of [200 * KB, 20 * KB, 1])
+      for (let count = 0; count < 11 && (await open("x".repeat(size))); count++);
+    const reading = this.fleet.replicas.flatMap((replica) =>
+      this.hoarded.map((threadId) => this.call(replica, "eve", "GET", `/threads/${threadId}`)),
+    );
+    await Promise.all(reading);
+    this.tell(`  eve has ${this.hoarded.length} threads`);
   }
 
   expire() {

@@ -113,6 +113,14 @@ export const invariants = {
     );
   },
 
+  "one caller's large threads cost others only time"(company, { all }) {
+    if (hasDone(company, "hoard") && !hasLostWork(company) && !hasDone(company, "outage"))
+      assert.ok(company.hoarded.length > 0, "Eve has taken something");
+    assert.deepEqual(company.hardships, [], "nobody else meets a limit");
+    for (const { input } of hasDone(company, "delete") ? [] : company.turns.values())
+      assert.ok(!input || all.some(({ content }) => content === input), `"${input}" is still there`);
+  },
+
   "no call runs unapproved"(company, { thread }) {
     for (const execution of company.executions) {
       const { args, approvedBy } = execution;

@@ -54,14 +54,15 @@ export async function play(settings, actions) {
   try {
     for (const action of actions) {
       const acting = company.act(action);
-      if (action.name === "expire") await acting;
+      // Others act after a hoard that has a long pause, and during any other.
+      if (action.name === "expire" || (action.name === "hoard" && action.pauseMs >= 2000)) await acting;
       else if (action.pauseMs > 0) await sleep(action.pauseMs);
     }
     const end = await comeToRest(company);
     for (checking in invariants) invariants[checking](company, end);
     return void globalThis.onStory?.(company);
   } catch (cause) {
-    throw new Error([`${checking}: ${cause.message}`, ...company.story].join("\n"), { cause });
+    throw new Error([`${checking}: ${cause.message}`, ...company.hardships, ...company.story].join("\n"), { cause });
   } finally {
     await closeServers();
     clock.stop();

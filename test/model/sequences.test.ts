@@ -30,6 +30,15 @@ const SEQUENCES = {
     at(0, "crash", { place: 0 }),
   ],
   "a stop comes while an approved call runs": [at(0, "send"), at(0, "decide", { pauseMs: 200 }), at(0, "stop")],
+  "another caller fills both replicas while a call and a request wait": [
+    at(0, "send"),
+    at(0, "send", { script: ["locate"] }),
+    at(0, "hoard", { agrees: false }),
+    at(1, "hoard"),
+    at(1, "answer"),
+    at(1, "decide"),
+    at(1, "send", { script: ["look"] }),
+  ],
   "both replicas restate a waiting thread at once": [
     at(0, "send", { script: ["pay"] }),
     at(0, "deploy"),
@@ -45,3 +54,10 @@ for (const kind of ["plain", "resuming", "durable"]) {
       it(title, () => play({ kind, history: "client" }, actions));
   });
 }
+
+describe("every invariant holds in one router's memory when", () => {
+  it("another caller fills it while a thread is idle", () => {
+    const actions = [at(0, "send", { script: ["look"] }), at(0, "hoard", { agrees: false }), at(0, "reload")];
+    return play({ kind: "plain", history: "client", isAlone: true }, actions);
+  });
+});
