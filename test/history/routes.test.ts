@@ -36,6 +36,34 @@ describe("the thread routes", () => {
     assert.deepEqual(idsOf(await a.ada("GET", "/threads?includeArchived=true")).sort(), ["one", "two"]);
   });
 
+  it("name a thread after its first user message, until it is renamed", async () => {
+    const a = await withThreads(["t"]);
+    await a.say("Second");
+    const { status, threads } = await a.ada("GET", "/threads");
+    const [{ createdAt, updatedAt, lastRunAt, ...listed }] = threads;
+    assert.deepEqual([status, listed], [200, { id: "t", agentId: "default", name: "About t", archived: false }]);
+    assert.ok(createdAt < updatedAt && updatedAt === new Date(lastRunAt).toISOString());
+    await a.router.updateThread(adasThread, { name: "Mine" });
+    await a.say("Third");
+    assert.equal((await a.thread()).name, "Mine");
+  });
+
+  it("give the messages a page at a time, and the state", async () => {
+    const a = await withThreads(["t"], { agent: { run: (turn) => (turn.state.set("n", 1), turn.text("Ok")) } });
+    await a.say("Second");
+    const last = await a.ada("GET", "/threads/t/messages?limit=3");
+    const first = await a.ada("GET", `/threads/t/messages?limit=3&before=${last.messages[0].id}`);
+    assert.deepEqual([contentsOf(last), last.truncated], [["Ok", "Second", "Ok"], true]);
+    assert.deepEqual([contentsOf(first), first.truncated], [["About t"], false]);
+    assert.deepEqual((await a.ada("GET", "/threads/t/state")).state, { n: 1 });
+  });
+
+  it("delete", async () => {
+    const a = await withThreads(["one", "two"]);
+    assert.equal((await a.ada("DELETE", "/threads/one")).status, 200);
+    assert.deepEqual(idsOf(await a.ada("GET", "/threads")), ["two"]);
+  });
+
   it("give someone else's thread the 404 of one that does not exist", async () => {
     const a = await withThreads(["t"]);
     for (const [method, body] of [["GET"], ["PATCH", { name: "x" }], ["DELETE"]])
@@ -69,6 +97,16 @@ describe("the thread routes", () => {
       assert.equal((await a.ada(...request)).status, 503);
     a.line.mend();
     assert.equal((await a.thread()).name, "About t");
+  });
+});
+
+describe("router.authenticate", () => {
+  it("gives the host's own route the caller, or a refusal to send", async () => {
+    const { router } = await office().start();
+    const request = (headers) => ({ method: "GET", headers, socket: {} });
+    assert.equal((await router.authenticate(request(as("ada")))).id, "ada");
+    const { status, headers } = await router.authenticate(request({})).catch((refusal) => refusal);
+    assert.deepEqual([status, new Headers(headers).get("www-authenticate")], [401, 'Bearer realm="agui"']);
   });
 });
 
@@ -147,6 +185,17 @@ describe("a thread's history", () => {
     const messages = [...(await a.thread()).messages, { id: "r", role: "tool", toolCallId: "c", content: "Red" }];
     await a.router.appendMessage(adasThread, { role: "user", content: "From a mail" });
     assert.deepEqual([(await a.post(input({ tools, messages }), as("ada"))).text, runs], ["Red", 1]);
+  });
+
+  it("takes a notice in the middle of a turn, whose client has it by the end", async () => {
+    const noticed = latch();
+    const a = await withThreads([], { agent: { run: async (turn) => (turn.text("One"), await noticed) } });
+    const run = await a.open(input(), as("ada"));
+    await run.until("TEXT_MESSAGE_CONTENT");
+    await a.router.appendMessage(adasThread, { content: "Shipped" });
+    noticed.open();
+    const snapshot = (await run.done).findLast(({ type }) => type === "MESSAGES_SNAPSHOT");
+    assert.deepEqual(contentsOf(snapshot), ["hi", "One", "Shipped"]);
   });
 
   it("is not brought back by a tab that still holds it after it was deleted", async () => {

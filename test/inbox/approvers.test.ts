@@ -139,6 +139,52 @@ describe("a call that someone else must approve", () => {
     );
   });
 
+  it("is seen to be waiting by the model of a later turn", async () => {
+    const run = (turn) =>
+      turn.input === "Well?" ? turn.messages[2] : turn.callTool({ name: "refund", args: { amount: 9 } });
+    const { a } = await filed({ agent: { run } });
+    assert.match((await a.say("Well?")).last.result.content, /^Not run yet: .* waiting/);
+  });
+
+  it("is listed with others, a page at a time", async () => {
+    const { a } = await filed();
+    for (const amount of [901, 902]) await a.say(`Refund ${amount}`);
+    const first = await call(a, "max", "GET", "/inbox?limit=2");
+    const second = await a.router.listInbox({ principal: people.max, cursor: first.nextCursor });
+    assert.deepEqual([...first.requests, ...second.requests], await a.inbox("max"));
+    assert.deepEqual([first.requests.length, second.requests.length, second.nextCursor], [2, 1, null]);
+  });
+
+  it("is not shown to, or answered by, a namesake from another issuer", async () => {
+    const { a, id } = await filed();
+    const principal = { ...people.max, issuer: "elsewhere" };
+    assert.deepEqual((await a.router.listInbox({ principal })).requests, []);
+    await assert.rejects(a.router.answer(id, { by: principal, payload: YES }), { status: 404 });
+  });
+
+  it("is in the audit trail with its edit and its time, as is one that the user approves", async () => {
+    const tool = { needsApproval: true, approvers: ({ amount }) => (amount > 100 ? { ids: ["max"] } : undefined) };
+    const { a, id } = await filed({ tool });
+    const before = new Date().toISOString();
+    await a.decide("max", id, { ...YES, editedArgs: { amount: 800 } });
+    await a.settled();
+    await a.post(answering(await a.say("Refund 5"), YES), as("ada"));
+    const { decisions } = await a.thread();
+    assert.deepEqual(
+      decisions.map((made) => [
+        made.tool,
+        made.arguments,
+        made.editedArgs,
+        made.decidedBy.id,
+        made.decidedAt >= before,
+      ]),
+      [
+        ["refund", { amount: 900 }, { amount: 800 }, "max", true],
+        ["refund", { amount: 5 }, undefined, "ada", true],
+      ],
+    );
+  });
+
   it("is not filed twice when the model makes it again", async () => {
     const { a } = await filed();
     await a.say("Refund 900");

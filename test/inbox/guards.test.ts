@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
+import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import { createBus } from "../../lib/index.js";
-import { adasThread, as, call, office, people } from "../support/office.js";
-import { answering, eventually } from "../support/replicas.js";
+import { createMemoryStore } from "../../lib/store/memory.js";
+import { record } from "../support/core.js";
+import { adasThread, as, auth, call, office, people } from "../support/office.js";
+import { answering, cluster, eventually, latch } from "../support/replicas.js";
 import { input, user } from "../support/server.js";
 
 const YES = { approved: true };
@@ -48,6 +51,44 @@ describe("who may answer", () => {
     const answered = a.router.answer(id, { by: people.max, payload: YES }).finally(() => (Date.now = now));
     await assert.rejects(answered, { code: "already_answered" });
     assert.deepEqual(refunds, []);
+  });
+});
+
+describe("what is said of a request waits for the store", () => {
+  /** A replica whose commits hang from the first that holds `text`, until `release()`. */
+  async function holdingUp(text) {
+    const shared = createMemoryStore();
+    const [reached, released] = [latch(), latch()];
+    async function commit(change) {
+      if (JSON.stringify(change.records).includes(text)) await (reached.open(), released);
+      return shared.commit(change);
+    }
+    const bus = createBus();
+    const heard = record(bus, "inbox.opened", "inbox.closed");
+    const agent = (turn) => turn.ask({ prompt: "Cost centre?", to: { ids: ["bob"] } });
+    const a = await cluster({ ...shared, commit })({ auth, bus, agent });
+    return { a, heard, reached, release: released.open };
+  }
+
+  it("when it opens", async () => {
+    const { a, heard, reached, release } = await holdingUp("Cost centre?");
+    const asked = a.post(input(), as("ada"));
+    await reached;
+    assert.deepEqual(heard, []);
+    release();
+    await asked;
+    assert.equal(heard.length, 1);
+  });
+
+  it("when it is answered", async () => {
+    const { a, heard, reached, release } = await holdingUp("Research");
+    await a.post(input(), as("ada"));
+    const answered = a.router.answer(heard[0].request.id, { by: people.bob, payload: { freeText: "Research" } });
+    await reached;
+    assert.deepEqual([await Promise.race([answered, nextTurnOfLoop("pending")]), heard.length], ["pending", 1]);
+    release();
+    await answered;
+    await eventually(() => heard.length === 2);
   });
 });
 

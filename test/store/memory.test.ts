@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { latch } from "../support/core.js";
 import { memoryUsed } from "../support/memory.js";
 import { answering, routesOf } from "../support/replicas.js";
-import { input, serve, user } from "../support/server.js";
+import { input, post, serve, user } from "../support/server.js";
 
 const MIB = 2 ** 20;
 
@@ -48,6 +48,16 @@ describe("the default store", () => {
     await client.connect("first");
     await fill("third");
     assert.deepEqual([Boolean(await client.connect("first")), await client.connect("second")], [true, undefined]);
+  });
+
+  it("says so in the log the first time that it gives one up", async () => {
+    const { url, logs } = await serve({ limits: { memoryBytes: MIB }, agent() {} });
+    const counts = [];
+    for (const threadId of "abcd") {
+      await post(url, input({ threadId, messages: [user("x".repeat(0.4 * MIB))] }));
+      counts.push(logs.filter(({ message }) => /dropped; give the router a store/.test(message)).length);
+    }
+    assert.deepEqual(counts, [0, 0, 1, 1]);
   });
 
   it("restates a long history as it was sent, and leaves it whole for the loop that has just ended", async () => {
