@@ -124,7 +124,7 @@ export interface SqliteDatabase {
 
 /** Options of `createSqliteStore`. */
 export interface SqliteStoreOptions extends SqlStoreOptions {
-  /** A database that the host opens and closes. The store puts it in WAL mode, with full syncs and a busy timeout. */
+  /** A database that the host opens and closes. The store sets full syncs and a busy timeout, and from SQLite 3.51.3, WAL mode. */
   database: SqliteDatabase;
 }
 
@@ -132,6 +132,7 @@ export interface SqliteStoreOptions extends SqlStoreOptions {
 export interface PostgresPool {
   query(text: string, values?: unknown[]): Promise<{ rows: unknown[] }>;
   on(event: "error", listener: (error: Error) => void): unknown;
+  off(event: "error", listener: (error: Error) => void): unknown;
 }
 
 /** Options of `createPostgresStore`. */

@@ -22,7 +22,7 @@ const SCHEMA = { type: "string", pattern: "^[a-z_][a-z0-9_]{0,49}$" };
 
 const check = optionsChecker(
   "createPostgresStore",
-  strictObject({ pool: withMethods("query", "on"), schema: SCHEMA, ttlMs: count }, ["pool"]),
+  strictObject({ pool: withMethods("query", "on", "off"), schema: SCHEMA, ttlMs: count }, ["pool"]),
 );
 const checkSchema = optionsChecker("postgresSchemaSql", SCHEMA, "schema");
 
@@ -146,6 +146,7 @@ export function createPostgresStore(options: PostgresStoreOptions): ThreadStore 
   const { pool, schema = "agui", ttlMs } = options;
   if (!("Client" in pool)) throw new TypeError("createPostgresStore: options.pool must be a pg.Pool, not a client");
   // An `error` event with no listener ends the process. An outage shows in the queries that it fails.
+  pool.off("error", ignore);
   pool.on("error", ignore);
   return createSqlStore(databaseFor(pool as Pool, schema), ttlMs);
 }

@@ -25,7 +25,18 @@ const FLAVOUR: Flavour = {
 };
 
 /** A commit is what keeps a call from running twice, so it must survive a power cut, which the default of some drivers does not. */
-const SETTINGS = "PRAGMA busy_timeout = 2000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;";
+const SETTINGS = "PRAGMA busy_timeout = 2000; PRAGMA synchronous = EXTRA;";
+/** In WAL mode, an older SQLite can lose a commit that one process makes while another runs a checkpoint. */
+const FIRST_WITH_SAFE_WAL = "3.51.3";
+
+function setUp(handle: SqliteDatabase): void {
+  handle.exec(SETTINGS);
+  const [{ version }] = (handle.prepare("SELECT sqlite_version() AS version") as Statement).all() as [
+    { version: string },
+  ];
+  const isSafe = version.localeCompare(FIRST_WITH_SAFE_WAL, "en", { numeric: true }) >= 0;
+  if (isSafe) handle.exec("PRAGMA journal_mode = WAL");
+}
 
 /** The SQL that creates the store's tables, for a host that runs its own migrations. */
 export function sqliteSchemaSql(): string {
@@ -40,7 +51,7 @@ function databaseFor(handle: SqliteDatabase): Database {
   /** The drivers are synchronous, and the store's methods must reject where they throw. */
   const attempt = <T>(work: () => T) =>
     new Promise<T>((resolve) => {
-      if (!isSetUp) handle.exec(SETTINGS);
+      if (!isSetUp) setUp(handle);
       isSetUp = true;
       resolve(work());
     });

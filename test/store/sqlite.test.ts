@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import Database from "libsql";
 import { createSqliteStore, sqliteSchemaSql } from "../../lib/store/sqlite.js";
 import { describeDurableStore } from "./durable-store.js";
@@ -19,5 +22,19 @@ describe("sqliteSchemaSql", () => {
       await close();
       assert.deepEqual(schemaOf(database), made);
     }
+  });
+});
+
+describe("an SQLite whose WAL mode can lose a commit", () => {
+  it("keeps its rollback journal", async () => {
+    const folder = mkdtempSync(join(tmpdir(), "agui-"));
+    const database = new Database(join(folder, "agent.db"));
+    await createSqliteStore({ database }).leases();
+    const [{ version, mode }] = database
+      .prepare("SELECT sqlite_version() AS version, journal_mode AS mode FROM pragma_journal_mode")
+      .all();
+    database.close();
+    rmSync(folder, { recursive: true });
+    assert.deepEqual({ version, mode }, { version: "3.45.1", mode: "delete" });
   });
 });
