@@ -91,11 +91,11 @@ export interface Limits {
   streamsPerTurn: number;
   /** Output that a client has not read. Past it, the stream counts as dead. Default: 16 MiB. */
   bufferedBytes: number;
-  /** How long a question or an approval stays open before its turn is cancelled. Default: 24 hours. */
+  /** How long a question or an approval stays open before its turn is cancelled. Default: 24 hours, or its own `timeoutMs`. */
   questionMs: number;
   /** The same for a frontend tool, when no question is open. Default: 15 minutes. */
   frontendToolMs: number;
-  /** How long a request waits in an inbox before it expires. Default: 14 days. */
+  /** How long a request waits in an inbox before it expires. Default: 14 days, or its own `timeoutMs`. */
   inboxMs: number;
   /** How long a durable turn waits before it leaves memory, and the longest sleep that keeps the thread. Default: 60 seconds. */
   residentMs: number;

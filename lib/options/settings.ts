@@ -97,6 +97,8 @@ const conformCapabilities = conformer(AgentCapabilitiesSchema);
 export type Settings = Omit<AguiOptions, "limits"> &
   Required<Pick<AguiOptions, "name" | "headerPrefix" | "heartbeatMs" | "history" | "emitState">> & {
     limits: Limits;
+    /** The limits that the host has set itself. */
+    givenLimits: Partial<Limits>;
   };
 
 export function mistake(problem: string): TypeError {
@@ -119,7 +121,9 @@ export function toSettings(options: AguiOptions): Settings {
   } catch (error) {
     throw mistake(`options.capabilities.${(error as Error).message}`);
   }
-  const given = Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined);
+  const givenLimits = Object.fromEntries(
+    Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined),
+  );
   return {
     ...options,
     name: options.name ?? "default",
@@ -127,6 +131,7 @@ export function toSettings(options: AguiOptions): Settings {
     headerPrefix: options.headerPrefix?.toLowerCase() ?? (options.profile === "nexus" ? "x-nexus-" : "x-agui-"),
     heartbeatMs: options.heartbeatMs ?? 15_000,
     history: options.history ?? "client",
-    limits: { ...DEFAULT_LIMITS, ...Object.fromEntries(given) },
+    limits: { ...DEFAULT_LIMITS, ...givenLimits },
+    givenLimits,
   };
 }

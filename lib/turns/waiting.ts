@@ -50,8 +50,10 @@ export function waitFor(
   if (kind !== "question" && kind !== "approval") throw new Violation('kind must be "question" or "approval"');
   const question = questionIn(request);
   if (argsSchema) validatorFor(argsSchema);
-  const { questionMs, inboxMs } = runtime.settings.limits;
-  const { timeoutMs = Infinity, to } = question;
+  const { limits, givenLimits } = runtime.settings;
+  const { timeoutMs = Infinity, to, relay } = question;
+  // A default stands in for a timeout, and does not cut the agent's own short. A remote agent has no such say.
+  const { questionMs = Infinity, inboxMs = Infinity } = timeoutMs < Infinity && !relay ? givenLimits : limits;
   const { principal: starter } = turn.fields;
   return newWait(runtime, Math.min(timeoutMs, to ? inboxMs : questionMs), {
     kind,
