@@ -18,9 +18,10 @@ import type { RequestOf } from "./request.js";
 import { type Thread, TURN_BYTES } from "./thread.js";
 
 /** Returns whether there was anything to stop. A `runId` that the running turn never had is a late stop of another. */
-export function stop(thread: Thread, { runId }: RequestOf<"stop">): boolean {
+export function stop(thread: Thread, { runId, turnId: meant }: RequestOf<"stop">): boolean {
   const { conversation } = thread.log;
   const { front, turns, requests } = conversation;
+  if (meant !== undefined && meant !== front?.id) return conversation.turn(meant)?.ending?.type === "cancelled";
   const turnId = requests.findLast((request) => request.runId === runId)?.turnId ?? runId ?? "";
   // A turn that is not in front is stopped only by name: its user may be stopping something else.
   const record = turns.get(turnId) ?? front;

@@ -37,7 +37,8 @@ export interface RunRequest extends Address {
 
 /** A request that is answered with a value, and not with a stream. */
 export type Command =
-  | { kind: "stop"; runId?: string }
+  /** `turnId` is the turn that was in front when the stop was first relayed, which is all that a retry may stop. */
+  | { kind: "stop"; runId?: string; turnId?: string }
   /** Has the thread's timers and lost turns seen to. */
   | { kind: "wake" }
   | { kind: "read"; query: ThreadQuery }

@@ -195,6 +195,7 @@ export class Threads {
     }
     if (kind === "wake") return true;
     if (isLate) throw storeUnavailable();
+    if (kind === "stop" && request.runId === undefined) request.turnId ??= log.conversation.front?.id;
     return this.#forward(holder, request, exchange);
   }
 
