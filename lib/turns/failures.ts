@@ -30,9 +30,12 @@ export const NOT_STORED = {
   message: "The conversation could not be stored just now. Reload it shortly.",
 };
 
-/** What the client is told of an error from the host. The cause of any but an `AguiError` goes to the log alone. */
+/** What the client is told of an error from the host. An `AguiError`'s `cause`, and all of any other error, go to the log alone. */
 export function failureOf(err: unknown, log: Log, ids: object): Failure {
-  if (err instanceof AguiError) return { code: String(err.code), message: err.message };
-  log.error({ err, ...ids }, "the agent failed");
-  return AGENT_ERROR;
+  if (!(err instanceof AguiError)) {
+    log.error({ err, ...ids }, "the agent failed");
+    return AGENT_ERROR;
+  }
+  if (err.cause !== undefined) log.warn({ err, ...ids }, "the agent failed");
+  return { code: String(err.code), message: err.message };
 }
