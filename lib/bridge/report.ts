@@ -3,6 +3,7 @@ import type { BusEvents } from "../../types/bus.js";
 import type { ToolResult } from "../../types/run.js";
 import { toContent } from "../conversation/results.js";
 import type { Outcome } from "../conversation/waits.js";
+import { exceeds, MAX_EVENT_BYTES } from "../protocol/abridge.js";
 import { toJson } from "../protocol/json.js";
 import { conformUsage } from "../protocol/shapes.js";
 import { Violation } from "../protocol/violation.js";
@@ -59,6 +60,8 @@ export function endTurn(turn: Turn, { result, error, usage }: Omit<BusEvents["ag
   if (error !== undefined && error !== null) return turn.fail(failureOf(error, log, turn.ids));
   try {
     result = toJson(result) ?? undefined;
+    if (exceeds(result, MAX_EVENT_BYTES))
+      throw new Violation("the result is about 8 MB or more, which no client could read");
   } catch (err) {
     return turn.fail(failureOf(err, log, turn.ids));
   }

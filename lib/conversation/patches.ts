@@ -12,10 +12,3 @@ export function scenePatch(state: unknown, sceneId: string, content: unknown): J
   const only = (value: unknown) => (value === undefined ? {} : { [sceneId]: value });
   return jsonPatch.compare(only(memberOf(state, sceneId)), only(content)) as JsonPatch;
 }
-
-const UNSAFE_POINTER = /^$|\/(__proto__|constructor\/prototype)(\/|$)/;
-
-/** Clients' JSON Patch libraries refuse these paths, or differ on the root, so such an edit travels as a snapshot. */
-export function isPortable(patch: JsonPatch): boolean {
-  return patch.every((step) => !UNSAFE_POINTER.test(step.path) && !("from" in step && UNSAFE_POINTER.test(step.from)));
-}

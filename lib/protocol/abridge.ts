@@ -1,8 +1,8 @@
 import { contentHasMedia, contentToText, type Message, type ToolMessage } from "@ag-ui/core";
 import { estimateBytes } from "./size.js";
 
-/** The official client stops reading at 10 MB. */
-export const MAX_FRAME_BYTES = 8_000_000;
+/** Keeps a frame under 8 MB, with room for what is put around an event. The official client stops reading at 10 MB. */
+export const MAX_EVENT_BYTES = 7_900_000;
 const KEPT_CHARACTERS = 2000;
 /** The most bytes that JSON takes for one character. */
 const WORST_CASE = 6;
@@ -23,7 +23,10 @@ export function abridge(message: Message): Message {
 
 export const bytesOnWire = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
 
-export const mayExceed = (value: unknown, bytes: number): boolean => estimateBytes(value) * WORST_CASE > bytes;
+const mayExceed = (value: unknown, bytes: number): boolean => estimateBytes(value) * WORST_CASE > bytes;
+
+export const exceeds = (value: unknown, bytes: number): boolean =>
+  mayExceed(value, bytes) && bytesOnWire(value) > bytes;
 
 /** The messages within these bounds. The oldest are abridged first, results and attachments before text, and left out last. */
 export function fitMessages(messages: Message[], maxBytes: number, maxCount: number): Message[] {

@@ -1,4 +1,4 @@
-import type { JsonPatchOperation } from "@ag-ui/core";
+import type { JsonPatch, JsonPatchOperation } from "@ag-ui/core";
 import { type JsonObject, toJson } from "./json.js";
 import { quote, Violation } from "./violation.js";
 
@@ -140,4 +140,11 @@ export function applyPatch(document: unknown, patch: readonly JsonPatchOperation
     throw error;
   }
   return edit.holder.root ?? null;
+}
+
+const UNSAFE_POINTER = /^$|\/(__proto__|constructor\/prototype)(\/|$)/;
+
+/** Clients' JSON Patch libraries refuse these paths, or differ on the root, so such an edit travels as a snapshot. */
+export function isPortable(patch: JsonPatch): boolean {
+  return patch.every((step) => !UNSAFE_POINTER.test(step.path) && !("from" in step && UNSAFE_POINTER.test(step.from)));
 }

@@ -4,8 +4,9 @@ import type { AguiEvent, RunInput } from "../../types/protocol.js";
 import { COUNTED_FROM_BYTES } from "../byte-budget.js";
 import type { Log } from "../log.js";
 import type { Profile } from "../profiles/profile.js";
-import { abridgeContent, bytesOnWire, fitMessages, MAX_FRAME_BYTES, mayExceed } from "../protocol/abridge.js";
+import { abridgeContent, exceeds, fitMessages, MAX_EVENT_BYTES } from "../protocol/abridge.js";
 import { type Delta, isPlainDelta, isSameItem } from "../protocol/deltas.js";
+import { inPieces } from "../protocol/pieces.js";
 import type { Scheduler } from "./scheduler.js";
 import type { Sink, SinkListener } from "./sink.js";
 
@@ -95,7 +96,7 @@ export class Subscription implements SinkListener {
     // The protocol reads an absent state as `{}`, but not every client starts from that.
     if (event.type === "STATE_DELTA" && !this.#holdsState) this.send({ type: "STATE_SNAPSHOT", snapshot: {} });
     if (isPlainDelta(event)) [this.#item, this.#text] = [event, event.delta];
-    else this.#add([this.#note(event)]);
+    else this.#add(this.#note(event));
     this.hurry();
   }
 
@@ -121,7 +122,7 @@ export class Subscription implements SinkListener {
     if (this.closed) return;
     if (this.#next === "abort") return this.abort();
     this.#addText();
-    const noted = events.map((event) => this.#note(event));
+    const noted = events.flatMap((event) => this.#note(event));
     this.#add([...noted, ...terminals.map((terminal) => this.#stamp(terminal))]);
     this.#close("end");
     // Runs that end together are written together, which wakes their readers once. A large ending cannot wait: only
@@ -209,22 +210,23 @@ export class Subscription implements SinkListener {
   }
 
   /** Notes what an event tells the client, and returns it in a size that the client can take. */
-  #note(event: AguiEvent): AguiEvent {
+  #note(event: AguiEvent): AguiEvent[] {
     const { limits } = this.#settings;
-    const maxBytes = Math.min(MAX_FRAME_BYTES - BATCH_BYTES, limits.bodyBytes / 2);
+    const maxBytes = Math.min(MAX_EVENT_BYTES, limits.bodyBytes / 2);
     if (event.type === "TOOL_CALL_START") (this.#unanswered ??= new Set()).add(event.toolCallId);
-    else if (event.type === "STATE_SNAPSHOT") this.#holdsState = true;
-    else if (event.type === "MESSAGES_SNAPSHOT") {
+    else if (event.type === "STATE_SNAPSHOT" || event.type === "STATE_DELTA") {
+      this.#holdsState = true;
+      return inPieces(event, MAX_EVENT_BYTES);
+    } else if (event.type === "MESSAGES_SNAPSHOT") {
       const messages = fitMessages(event.messages, maxBytes, Math.ceil(limits.messages / 2));
       this.#held.messages = messages.length;
-      return { ...event, messages };
+      return [{ ...event, messages }];
     } else if (event.type === "TOOL_CALL_RESULT") {
       this.#unanswered?.delete(event.toolCallId);
       const { content } = event;
-      if (mayExceed(content, maxBytes) && bytesOnWire(content) > maxBytes)
-        return { ...event, content: abridgeContent(content) };
+      if (exceeds(content, maxBytes)) return [{ ...event, content: abridgeContent(content) }];
     }
-    return event;
+    return [event];
   }
 
   #stamp(terminal: Terminal): AguiEvent {

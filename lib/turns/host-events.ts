@@ -1,11 +1,13 @@
 import type { AguiEvent, EventOf } from "../../types/protocol.js";
 import type { Call } from "../conversation/calls.js";
-import { isPortable } from "../conversation/patches.js";
 import type { Log } from "../log.js";
+import { exceeds, MAX_EVENT_BYTES } from "../protocol/abridge.js";
 import { Chunks } from "../protocol/chunks.js";
 import { formatPath } from "../protocol/conform.js";
 import { isDelta } from "../protocol/deltas.js";
 import { isObject, toJson } from "../protocol/json.js";
+import { isPortable } from "../protocol/patch.js";
+import { inPieces } from "../protocol/pieces.js";
 import { conformEvent } from "../protocol/shapes.js";
 import { quote, Violation } from "../protocol/violation.js";
 import type { ToolCalls } from "./tool-calls.js";
@@ -18,6 +20,14 @@ function copyOf(event: unknown): unknown {
   return isObject(event) && Object.values(event).every((value) => typeof value === "string")
     ? { ...event }
     : toJson(event);
+}
+
+/** Whether a client can be sent it, if need be in pieces or abridged. */
+function fits(event: AguiEvent): boolean {
+  if (event.type === "TOOL_CALL_RESULT" || event.type === "MESSAGES_SNAPSHOT") return true;
+  if ("delta" in event && typeof event.delta === "string") return true;
+  const isState = event.type === "STATE_SNAPSHOT" || event.type === "STATE_DELTA";
+  return !(isState ? inPieces(event, MAX_EVENT_BYTES / 2) : [event]).some((piece) => exceeds(piece, MAX_EVENT_BYTES));
 }
 
 function isWholeObject(json: string): boolean {
@@ -59,6 +69,8 @@ export class HostEvents {
       );
     if (!conformEvent(event, removed)) throw new Violation("it is not an AG-UI 1.0 event");
     if (event.type.startsWith("RUN_")) throw new Violation(`only the middleware sends ${event.type}`);
+    if (!fits(event))
+      throw new Violation(`${event.type} holds a value of about 8 MB or more, which no client could read`);
     if (owner !== undefined && event.type !== "MESSAGES_SNAPSHOT") event.subagentRunId ??= owner;
     this.#opened = undefined;
     this.#given = event;

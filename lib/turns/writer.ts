@@ -1,10 +1,10 @@
 import { contentToText } from "@ag-ui/core";
 import type { AguiEvent, EventOf } from "../../types/protocol.js";
 import type { Call, Calls } from "../conversation/calls.js";
-import { isPortable } from "../conversation/patches.js";
 import type { ResultContent } from "../conversation/results.js";
 import type { SharedState } from "../conversation/state.js";
 import { closerOf, type Opener, Ordering } from "../protocol/ordering.js";
+import { isPortable } from "../protocol/patch.js";
 import type { Transcript } from "../protocol/transcript.js";
 
 /** What a turn writes to: the thread's own, or a copy while it is at its gate, being replayed or has stepped aside. */
