@@ -49,7 +49,7 @@ describe("a durable turn that waits", () => {
   for (const [kind, wait] of Object.entries(waits)) {
     it(`may do so for a year, on a ${kind}`, async () => {
       const run = async (turn) => (await wait(turn, 365 * DAY_MS), turn.text("A year on"));
-      const chat = createTestChat({ agent: { run, durable: true }, limits: { questionMs: 365 * DAY_MS } });
+      const chat = createTestChat({ agent: { run, durable: true } });
       const lastWords = async () => (await chat.thread()).messages.at(-1).content;
       await chat.send("Hi");
       await chat.advance(364 * DAY_MS);

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import { AguiError, askUserTool, createAguiMiddleware } from "../../lib/index.js";
 import { createMemoryStore } from "../../lib/store/memory.js";
 import { answering, cluster, eventually, latch } from "../support/replicas.js";
@@ -84,6 +85,23 @@ describe("a durable loop", () => {
     await b.post(answering(asked, YES), { "x-desk": "another" });
     assert.deepEqual([seen.length, seen[1], await factsStored()], [2, seen[0], 0]);
     assert.doesNotMatch(JSON.stringify([a.line.calls, b.line.calls]), /secret/);
+  });
+
+  it("fails sooner than swap the results of parallel steps of one name, when what began each was not recorded", async () => {
+    const racing = (first) => async (turn) => {
+      const [one, both] = [latch(), latch()];
+      async function chain(who) {
+        if (who !== first) await one.then(() => sleep(1));
+        one.open();
+        const loaded = turn.step("load", () => both.then(() => who));
+        if (who !== first) both.open();
+        return loaded;
+      }
+      const results = await Promise.all(["ada", "bob"].map(async (who) => (await sleep(1), chain(who))));
+      await turn.ask({ prompt: "Go on?" });
+      return results;
+    };
+    assert.equal((await replayed(racing("ada"), racing("bob"))).last.code, "turn_diverged");
   });
 
   it("picks an ask_user call up where it waited", async () => {

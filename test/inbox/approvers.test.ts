@@ -139,6 +139,12 @@ describe("a call that someone else must approve", () => {
     );
   });
 
+  it("may have its approvers named from the turn", async () => {
+    const approvers = (_, { principal }) => ({ ids: [{ ada: "bob" }[principal.id]] });
+    const { a, request } = await filed({ tool: { approvers } });
+    assert.deepEqual([request, (await a.inbox("bob")).length], [undefined, 1]);
+  });
+
   it("is seen to be waiting by the model of a later turn", async () => {
     const run = (turn) =>
       turn.input === "Well?" ? turn.messages[2] : turn.callTool({ name: "refund", args: { amount: 9 } });

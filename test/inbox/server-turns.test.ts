@@ -59,6 +59,15 @@ describe("turn.sleep", () => {
     assert.equal((await a.say("Nap")).text, "After Nap");
   });
 
+  it("may last a year, which is longer than a timer of Node's can", async () => {
+    const warnings = [];
+    const note = ({ name }) => warnings.push(name);
+    process.on("warning", note);
+    const a = await office({ agent: { run: (turn) => turn.sleep(365 * 86_400_000) } }).start();
+    await a.say("Nap").finally(() => process.off("warning", note));
+    assert.deepEqual([(await a.thread()).lastTurn.status, warnings], ["aside", []]);
+  });
+
   it("steps aside when it is long, and wakes on another replica", async () => {
     const { start } = office({ agent: { run, durable: true }, limits: { residentMs: 100 } });
     const a = await start();

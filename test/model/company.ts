@@ -26,7 +26,7 @@ const pick = (list, place) => list[place % list.length];
 
 /** One of Eve's turns, which keeps its memory by waiting, or writes without end. */
 async function hoarding(turn) {
-  if (!turn.input.startsWith("flood")) return turn.ask({ prompt: "More?" });
+  if (!turn.input.startsWith("flood")) return turn.ask({ prompt: "More?", timeoutMs: 15_000 });
   for (;;) await (turn.text("x".repeat(32 * KB)), turn.drain());
 }
 

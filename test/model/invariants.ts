@@ -22,6 +22,14 @@ export const invariants = {
     assert.deepEqual(unfailed, [...new Set(unfailed)], "no run starts two turns");
   },
 
+  "one caller's large threads cost others only time"(company, { all }) {
+    if (hasDone(company, "hoard") && !hasLostWork(company) && !hasDone(company, "outage"))
+      assert.ok(company.hoarded.length > 0, "Eve has taken something");
+    assert.deepEqual(company.hardships, [], "nobody else meets a limit");
+    for (const { input } of hasDone(company, "delete") ? [] : company.turns.values())
+      assert.ok(!input || all.some(({ content }) => content === input), `"${input}" is still there`);
+  },
+
   "nobody is told something false"(company, { all }) {
     const wasDeleted = hasDone(company, "delete");
     for (const { body, events, stored } of wasDeleted ? [] : company.runs) {
@@ -111,14 +119,6 @@ export const invariants = {
       reportsOf(company, "agui.run.end").flatMap(({ code }) => code ?? []),
       [],
     );
-  },
-
-  "one caller's large threads cost others only time"(company, { all }) {
-    if (hasDone(company, "hoard") && !hasLostWork(company) && !hasDone(company, "outage"))
-      assert.ok(company.hoarded.length > 0, "Eve has taken something");
-    assert.deepEqual(company.hardships, [], "nobody else meets a limit");
-    for (const { input } of hasDone(company, "delete") ? [] : company.turns.values())
-      assert.ok(!input || all.some(({ content }) => content === input), `"${input}" is still there`);
   },
 
   "no call runs unapproved"(company, { thread }) {

@@ -62,7 +62,7 @@ export async function play(settings, actions) {
     for (checking in invariants) invariants[checking](company, end);
     return void globalThis.onStory?.(company);
   } catch (cause) {
-    throw new Error([`${checking}: ${cause.message}`, ...company.hardships, ...company.story].join("\n"), { cause });
+    throw new Error([`${checking}: ${cause.message}`, ...company.story].join("\n"), { cause });
   } finally {
     await closeServers();
     clock.stop();

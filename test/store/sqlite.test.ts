@@ -2,13 +2,34 @@ import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import Database from "libsql";
 import { createSqliteStore, sqliteSchemaSql } from "../../lib/store/sqlite.js";
+import { hurryTime } from "../model/clock.js";
+import { closeServers } from "../support/server.js";
 import { describeDurableStore } from "./durable-store.js";
 import { office } from "./office.js";
 import { startSqlite } from "./sql-backend.js";
 
 describeDurableStore("the SQLite store, on libsql", () => startSqlite(Database));
+
+describe("a SQL store with no ttlMs", () => {
+  it("still has a thread ten years on", async () => {
+    const database = new Database(":memory:");
+    const clock = hurryTime();
+    try {
+      const { replica } = office(() => createSqliteStore({ database }));
+      const first = await replica();
+      await first.say("t", "Hello");
+      clock.jump(3650 * 86_400_000);
+      await sleep(2000);
+      assert.equal((await (await replica()).read("t")).name, "Hello");
+    } finally {
+      await closeServers();
+      clock.stop();
+    }
+  });
+});
 
 describe("sqliteSchemaSql", () => {
   it("makes the tables that the store would, so that it has none left to make", async () => {

@@ -14,7 +14,8 @@ describe("what a store is asked", () => {
         for (let count = 0; count < tokens; count++) yield (await nextTurnOfLoop(), "x".repeat(500 / tokens));
       }
       async function costOf(tokens) {
-        const a = await cluster()({ agent: { run: (turn) => turn.pipe(() => model(tokens)), durable } });
+        const run = async (turn) => (await turn.pipe(() => model(tokens)), turn.ask({ prompt: "More?" }));
+        const a = await cluster()({ agent: { run, durable } });
         await a.post(input());
         return callsTo(a, "commit").reduce((sum, { args }) => sum + args.length, 0);
       }

@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
 import { AsyncLocalStorage } from "node:async_hooks";
+import express from "express";
 import { createBus } from "../../lib/index.js";
 import { createMemoryStore } from "../../lib/store/memory.js";
 import { aborted } from "../support/core.js";
-import { adasThread, office, people } from "../support/office.js";
+import { adasThread, as, auth, call, office, people } from "../support/office.js";
 import { answering, cluster, eventually, latch } from "../support/replicas.js";
-import { input, user } from "../support/server.js";
+import { input, post, serve, textOf, user } from "../support/server.js";
 import { frontend, toolMessage } from "../support/waiting.js";
 
 const THREAD = { threadId: "t" };
@@ -63,10 +64,10 @@ describe("a reload", () => {
       const [begun, failing] = [latch(), latch()];
       const { a, b } = await pair(async (turn, count) => {
         if (count > 1) return turn.text("Next");
-        const call = (name, tool) => turn.callTool({ id: name, name }, { execute: () => "Done", ...tool });
-        void call("unstarted", { needsApproval: () => latch() });
-        await call("finished", {});
-        void call("cut", { execute: () => (begun.open(), latch()) });
+        const start = (name, tool) => turn.callTool({ id: name, name }, { execute: () => "Done", ...tool });
+        void start("unstarted", { needsApproval: () => latch() });
+        await start("finished", {});
+        void start("cut", { execute: () => (begun.open(), latch()) });
         await Promise.race([failing, aborted(turn.signal)]);
         throw new Error("the model is down");
       });
@@ -80,6 +81,8 @@ describe("a reload", () => {
         [last.code ?? last.outcome.type, ...["finished", "cut", "unstarted"].map(resultOf)],
         [told, "Done", "Outcome unknown", "Not run"],
       );
+      // Nothing else has the official client drop the interrupts that it holds.
+      assert.ok(events.some(({ type }) => type === "RUN_FINISHED"));
       assert.equal((await b.post(input({ messages: [...messages, user("Go on")] }))).text, "Next");
     });
   }
@@ -115,6 +118,28 @@ describe("work that has no request of its own does not see the async context", (
     assert.deepEqual(seen, [undefined, undefined, undefined]);
   });
 
+  it("of the request that found its turn lost", async () => {
+    const seen = [];
+    const replica = cluster();
+    const agent = { run: () => latch(), resume: loop(seen) };
+    const [a, b] = [await replica({ agent }), await replica({ agent })];
+    await a.openDetachable(input());
+    await a.crash();
+    await context.run("finder", () => b.router.updateThread(THREAD, { name: "Found" }));
+    await eventually(() => seen.length > 0);
+    assert.deepEqual(seen, [undefined]);
+  });
+
+  it("of the request that set its timer", async () => {
+    const seen = [];
+    const bus = createBus().on("agui.run.start", () => seen.push(context.getStore()));
+    const app = express().use((req, res, next) => context.run("request", next));
+    const { url } = await serve({ bus, agent: (turn) => turn.ask({ prompt: "There?", timeoutMs: 200 }) }, { app });
+    await post(url, input());
+    await eventually(() => seen.length > 1);
+    assert.deepEqual(seen, ["request", undefined]);
+  });
+
   it("of the request that made its replica listen to the others", async () => {
     const shared = createMemoryStore();
     // As on a database's connection, messages arrive in the context that opened it.
@@ -132,8 +157,28 @@ describe("work that has no request of its own does not see the async context", (
   });
 });
 
-describe("a lease that lapsed while nobody needed its thread", () => {
-  it("is renewed, and the turn goes on in its own process", async () => {
+describe("a lease that has lapsed", () => {
+  it("does not lose its process a turn to a reload, while that process can still be reached", async () => {
+    const gate = latch();
+    const { a, b } = await pair(async (turn) => (await gate, turn.text("Done")));
+    await a.open(input());
+    await a.lapse();
+    const tab = await b.follow("t");
+    gate.open();
+    assert.equal(textOf(await tab.done), "Done");
+  });
+
+  it("does not lose it one to an answer, just after an outage in which nobody could renew", async () => {
+    const { a, b } = await pair(async (turn) => turn.text((await turn.ask({ prompt: "Name?" })).freeText));
+    const answer = answering(await a.post(input()), { freeText: "Ada" });
+    await a.lapse();
+    b.line.cut();
+    assert.equal((await b.post(answer)).status, 503);
+    b.line.mend();
+    assert.equal((await b.post(answer)).text, "Ada");
+  });
+
+  it("is renewed if nobody has needed the thread, and the turn goes on in its own process", async () => {
     const store = createMemoryStore();
     const replica = cluster(store);
     const agent = async (turn) => turn.text((await turn.ask({ prompt: "Name?" })).freeText);
@@ -144,6 +189,27 @@ describe("a lease that lapsed while nobody needed its thread", () => {
     await eventually(async () => (await store.leases())[holder] > 0);
     const b = await replica({ agent });
     assert.deepEqual([(await b.post(answering(asked, { freeText: "Ada" }))).text, a.logs], ["Ada", []]);
+  });
+});
+
+describe("one caller's large stored threads", () => {
+  it("are not read at once beyond that caller's share of the memory, and others are served meanwhile", async () => {
+    const shared = createMemoryStore();
+    const options = { auth, agent: (turn) => turn.text("Ok"), limits: { memoryBytes: 2_000_000 } };
+    const writer = await cluster(shared)(options);
+    const ids = [..."abcdef"];
+    for (const threadId of ids)
+      await writer.post(input({ threadId, messages: [user("x".repeat(200_000))] }), as("ada"));
+    const slow = latch();
+    let [loading, refused] = [0, 0];
+    const read = async (key, after) => (after !== undefined && (loading++, await slow), shared.read(key, after));
+    const a = await cluster({ ...shared, read })(options);
+    const reads = ids.map(async (id) => (await call(a, "ada", "GET", `/threads/${id}`)).status === 429 && refused++);
+    await eventually(() => loading + refused === ids.length);
+    const { text } = await a.post(input(), as("bob"));
+    slow.open();
+    await Promise.all(reads);
+    assert.deepEqual([loading, text], [1, "Ok"]);
   });
 });
 
