@@ -1,10 +1,16 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import ts from "typescript";
-import { compileSamples, root } from "../../support/docs.js";
+import { blocks, compileSamples, read, root } from "../../support/docs.js";
 
 describe("the documentation's samples and the recipes for third-party clients", function () {
   this.timeout(180_000);
+
+  it("are the same where the manual prints a recipe", () => {
+    const printed = blocks.filter(({ language }) => language === "tsx").map(({ source }) => source);
+    for (const name of ["assistant-ui-thread.ts", "tanstack-history.ts"])
+      assert.ok(printed.includes(read(`test/suites/interop/recipes/${name}`)), name);
+  });
 
   it("compile under strict, as in a bundled page", () => {
     const paths = { "agui-middleware/client": [join(root, "lib/client/index.ts")] };

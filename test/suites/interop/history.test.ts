@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { mock } from "node:test";
 import { AssistantRuntimeProvider } from "@assistant-ui/core/react";
 import { CopilotKitContext } from "@copilotkit/react-core/v2/context";
 import { useThreads } from "@copilotkit/react-core/v2/headless";
@@ -37,6 +38,8 @@ async function startThreads(chat, names) {
     await eventually(() => assert.ok(Date.now() > started));
   }
 }
+
+const BEGUN = ["user: slow", "assistant: One,"];
 
 /** Has the server run a turn that no client sees, until it has this status. */
 async function runUnseen(chat, input, status) {
@@ -149,7 +152,6 @@ describe('CopilotKit with a messageFilter that keeps the last message, and histo
 
 describe("TanStack with persistence: true", () => {
   const chat = useChat(tanstack(openChat));
-  const BEGUN = ["user: slow", "assistant: One,"];
   const hasBegun = () => eventually(() => assert.deepEqual(chat.client.lines(), BEGUN));
   itPasses(chat, { except: ["shares state both ways"] });
   itReloads(chat);
@@ -280,7 +282,73 @@ describe('TanStack with history.pageSize, and history: "server"', () => {
 
 describe("assistant-ui with the history adapter", () => {
   const chat = useChat(assistantUi(withHistory));
+  itPasses(chat, { except: ["approves a subagent's call"] });
   itReloads(chat);
+
+  /** A browser that reloads drops its connections and unmounts nothing. An unmount would stop the turn. */
+  async function reloadMidStream(script = "slow", lines = BEGUN, afterLoad?) {
+    const hasBegun = () => eventually(() => assert.deepEqual(chat.client.lines(), lines));
+    chat.say(script);
+    await hasBegun();
+    const complaints = mock.method(console, "error", () => {});
+    chat.host.dropStreams();
+    await eventually(() => assert.equal(chat.client.isRunning(), false)).finally(() => complaints.mock.restore());
+    await chat.reload({ afterLoad });
+    if (afterLoad) return;
+    await hasBegun();
+    assert.deepEqual([chat.client.isRunning(), chat.host.turns.at(-1).signal.aborted], [true, false]);
+  }
+
+  it("follows the run after a reload mid-stream", async () => {
+    await reloadMidStream();
+    chat.host.letSlowFinish();
+    await chat.endsWith(["user: slow", "assistant: One, two."]);
+    assert.equal(chat.host.turns.length, 2);
+  });
+
+  it("stops a run that it rejoined", async () => {
+    await reloadMidStream();
+    chat.client.stop();
+    await eventually(() => assert.ok(chat.host.turns[0].signal.aborted));
+    await chat.endsWith(BEGUN);
+  });
+
+  it("approves a call of a run that it rejoined, and shows nothing twice", async () => {
+    chat.say("hi");
+    await chat.shows(greeting("hi"));
+    const before = [...greeting("hi"), "user: slowRefund", "clock() -> noon"];
+    await reloadMidStream("slowRefund", [...before, "assistant: One,"]);
+    chat.host.letSlowFinish();
+    await chat.answer(APPROVE);
+    await chat.endsWith([...before, "assistant: One, two.", REFUNDED]);
+  });
+
+  it("is asked for an approval that the turn reached while the page was loading", async () => {
+    const before = ["user: slowRefund", "clock() -> noon"];
+    await reloadMidStream("slowRefund", [...before, "assistant: One,"], async () => {
+      chat.host.letSlowFinish();
+      await eventually(async () => assert.equal((await serverOf(chat).getThread("t")).lastTurn.status, "waiting"));
+    });
+    await chat.answer(APPROVE);
+    // assistant-ui draws the approval in place of its message's text. The server's copy still has both.
+    await chat.endsWith([...before, REFUNDED], { seen: [...before, "assistant: One, two.", REFUNDED] });
+  });
+
+  it("does not take an earlier subagent's work for the agent's when it rejoins", async () => {
+    await runUnseen(chat, "research", "success");
+    await chat.reload();
+    const earlier = turnOf("research", RESEARCHED);
+    await chat.shows(earlier);
+    await reloadMidStream("slow", [...earlier, ...BEGUN]);
+    chat.host.letSlowFinish();
+    await chat.endsWith([...earlier, "user: slow", "assistant: One, two."]);
+  });
+
+  it("stops a run for a new message", async () => {
+    await reloadMidStream();
+    chat.say("hi");
+    await chat.shows([...BEGUN, ...greeting("hi")]);
+  });
 
   it("restores the state", async () => {
     chat.say("count");

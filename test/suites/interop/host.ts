@@ -120,6 +120,11 @@ export async function startHost({ onModelCall = undefined, ...options } = {}) {
       await once(gate, "open", { signal: turn.signal });
       turn.text(" two.");
     },
+    async slowRefund(turn) {
+      await turn.callTool({ name: "clock" });
+      await scripts.slow(turn);
+      await turn.callTool({ name: "refund", args: { order: 7 } });
+    },
     fail(turn) {
       turn.text("Trying.");
       throw new Error("a secret cause");

@@ -9,10 +9,9 @@ import {
   useAgUiSteerAway,
   useAgUiSubmitInterruptResponses,
 } from "@assistant-ui/react-ag-ui";
-import { createAguiClient } from "agui-middleware/client";
 import { createElement } from "react";
 import { headers, locate, TOKEN } from "../host.js";
-import { historyOf } from "../recipes/assistant-ui-history.js";
+import { openThread } from "../recipes/assistant-ui-thread.js";
 import { callLine, eventually, nested } from "../transcript.js";
 import { renderHook } from "./render.js";
 
@@ -26,45 +25,51 @@ export function linesOf(messages) {
   );
 }
 
-export const withHistory = (endpoint) => ({
-  history: historyOf(createAguiClient({ endpoint, bearerToken: TOKEN }), "t"),
-});
+const bare = (url) => ({ agent: new HttpAgent({ url, headers, threadId: "t" }) });
 
-export const assistantUi = (adaptersFor?) => async (url, execute) => {
-  const adapters = adaptersFor?.(url);
-  const agent = new HttpAgent({ url, headers, threadId: "t" });
-  const errors = [];
-  let runtime;
-  function Provider({ children }) {
-    runtime = useAgUiRuntime({ agent, adapters, onError: ({ message }) => errors.push(message) });
-    return createElement(AssistantRuntimeProvider, { runtime }, children);
-  }
-  const hooks = await renderHook(
-    () => ({
-      interrupts: useAgUiInterrupts(),
-      submit: useAgUiSubmitInterruptResponses(),
-      steerAway: useAgUiSteerAway(),
-      state: useAgUiState(),
-      setState: useAgUiSetState(),
-    }),
-    (child) => createElement(Provider, null, child),
-  );
-  const tool = { type: "frontend", description: locate.description, parameters: { type: "object" }, execute };
-  runtime.registerModelContextProvider({ getModelContext: () => ({ tools: { [locate.name]: tool } }) });
-  await eventually(() => assert.equal(runtime.thread.getState().isLoading, false));
-  const report = ({ message }) => errors.push(message);
-  return {
-    errors,
-    thread: runtime.thread,
-    say: (text) => runtime.thread.append(text),
-    steerAway: (text) => void hooks.current.steerAway(text).catch(report),
-    stop: () => runtime.thread.cancelRun(),
-    isRunning: () => runtime.thread.getState().isRunning,
-    lines: () => linesOf(runtime.thread.getState().messages),
-    interrupts: () => hooks.current.interrupts,
-    answer: (entries) => void hooks.current.submit(entries).catch(report),
-    state: () => hooks.current.state,
-    setState: (state) => hooks.current.setState(state),
-    close: hooks.unmount,
+/** `afterLoad` is awaited between reading the thread and showing it. */
+export function withHistory(endpoint, { afterLoad = undefined } = {}) {
+  const options = openThread(endpoint, TOKEN, "t");
+  const { history } = options.adapters;
+  return { ...options, adapters: { history: { ...history, load: () => history.load().finally(afterLoad) } } };
+}
+
+export const assistantUi =
+  (optionsFor = bare) =>
+  async (url, execute, settings?) => {
+    const options = optionsFor(url, settings);
+    const errors = [];
+    let runtime;
+    function Provider({ children }) {
+      runtime = useAgUiRuntime({ ...options, onError: ({ message }) => errors.push(message) });
+      return createElement(AssistantRuntimeProvider, { runtime }, children);
+    }
+    const hooks = await renderHook(
+      () => ({
+        interrupts: useAgUiInterrupts(),
+        submit: useAgUiSubmitInterruptResponses(),
+        steerAway: useAgUiSteerAway(),
+        state: useAgUiState(),
+        setState: useAgUiSetState(),
+      }),
+      (child) => createElement(Provider, null, child),
+    );
+    const tool = { type: "frontend", description: locate.description, parameters: { type: "object" }, execute };
+    runtime.registerModelContextProvider({ getModelContext: () => ({ tools: { [locate.name]: tool } }) });
+    await eventually(() => assert.ok(!runtime.thread.getState().isLoading || runtime.thread.getState().isRunning));
+    const report = ({ message }) => errors.push(message);
+    return {
+      errors,
+      thread: runtime.thread,
+      say: (text) => runtime.thread.append(text),
+      steerAway: (text) => void hooks.current.steerAway(text).catch(report),
+      stop: () => runtime.thread.cancelRun(),
+      isRunning: () => runtime.thread.getState().isRunning,
+      lines: () => linesOf(runtime.thread.getState().messages),
+      interrupts: () => hooks.current.interrupts,
+      answer: (entries) => void hooks.current.submit(entries).catch(report),
+      state: () => hooks.current.state,
+      setState: (state) => hooks.current.setState(state),
+      close: hooks.unmount,
+    };
   };
-};

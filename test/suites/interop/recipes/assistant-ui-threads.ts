@@ -1,4 +1,3 @@
-import { HttpAgent } from "@ag-ui/client";
 import type { RemoteThreadListAdapter } from "@assistant-ui/core";
 import { useRemoteThreadListRuntime } from "@assistant-ui/core/react";
 import { useAgUiRuntime } from "@assistant-ui/react-ag-ui";
@@ -6,7 +5,7 @@ import { useAuiState } from "@assistant-ui/store";
 import { type AguiClient, createAguiClient, type ThreadSummary } from "agui-middleware/client";
 import { createAssistantStream } from "assistant-stream";
 import { useMemo } from "react";
-import { historyOf } from "./assistant-ui-history.js";
+import { openThread } from "./assistant-ui-thread.js";
 
 const toItem = ({ id, name, archived }: ThreadSummary) =>
   ({ remoteId: id, title: name ?? undefined, status: archived ? "archived" : "regular" }) as const;
@@ -43,10 +42,7 @@ export function useThreadsRuntime(endpoint: string, bearerToken: string) {
     adapter: useMemo(() => threadListOf(server), [server]),
     runtimeHook: function useThreadRuntime() {
       const threadId = useAuiState(({ threadListItem }) => threadListItem.remoteId ?? threadListItem.id);
-      const headers = { Authorization: `Bearer ${bearerToken}` };
-      const agent = useMemo(() => new HttpAgent({ url: endpoint, headers, threadId }), [threadId, server]);
-      const history = useMemo(() => historyOf(server, threadId), [threadId, server]);
-      return useAgUiRuntime({ agent, adapters: { history } });
+      return useAgUiRuntime(useMemo(() => openThread(endpoint, bearerToken, threadId), [threadId, server]));
     },
   });
 }
