@@ -202,6 +202,15 @@ export interface AiSdkToolsOptions {
 /** What an AI SDK schema makes of a value. */
 export type AiSdkValidation = { success: true; value: unknown } | { success: false; error: Error };
 
+/** What the OpenAI Agents SDK's `run` resolves to with `stream: true`. */
+export interface OpenAIAgentsRun extends AsyncIterable<{ type: string }> {
+  readonly newItems: readonly object[];
+  readonly completed: PromiseLike<unknown>;
+}
+
+/** The input of a LangGraph graph whose state has `messages`. */
+export type LangGraphInput = Record<"messages", { role: string; content: string }[]>;
+
 /** Codes of the `AguiError` that a model's stream throws when it does not hold a whole answer. */
 export type ModelErrorCode =
   /** The stream stopped early. */

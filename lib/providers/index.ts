@@ -15,6 +15,8 @@ export { fromAiSdk } from "./ai-sdk/stream.js";
 export { fromAiSdkTools } from "./ai-sdk/tools.js";
 export { toAnthropic } from "./anthropic/request.js";
 export { fromAnthropic } from "./anthropic/stream.js";
+export { fromLangGraph, toLangGraph } from "./frameworks/langgraph.js";
+export { fromOpenAIAgents } from "./frameworks/openai-agents.js";
 export { toOpenAI } from "./openai/request.js";
 export { fromOpenAI } from "./openai/stream.js";
 export { toOpenAIResponses } from "./openai-responses/request.js";

@@ -1,19 +1,21 @@
 import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { mock } from "node:test";
 import { createAnthropic } from "@ai-sdk/anthropic";
 import * as langchain from "@langchain/core/tools";
-import { interrupt, MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
-import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
+import { interrupt, MemorySaver, MessagesAnnotation, Send, START, StateGraph } from "@langchain/langgraph";
+import { ToolNode } from "@langchain/langgraph/prebuilt";
 import { ChatOpenAI } from "@langchain/openai";
 import * as agents from "@openai/agents";
 import { ToolLoopAgent } from "ai";
 import OpenAI from "openai";
 import { z } from "zod";
+import { resolveApproval } from "../../../lib/client/index.js";
 import { createTestChat } from "../../../lib/testing/index.js";
 import { say, use, useStrictServer } from "../../providers/strict-server.js";
 import { blocks, root } from "../../support/docs.js";
-import { recordingLogger } from "../../support/server.js";
+import { listen, recordingLogger } from "../../support/server.js";
 
 /** Loads the manual's own text, from a folder where its imports resolve. */
 async function recipe(name) {
@@ -45,7 +47,7 @@ async function openAIAgent(baseURL, execute) {
     agents.tool({ name: "refund", description: "Refunds", parameters: schema, needsApproval: true, execute }),
   ];
   const session = new agents.MemorySession();
-  return (await recipe("mountOpenAIAgent"))(new agents.Agent({ name: "Shop", model, tools }), () => session, new Map());
+  return (await recipe("mountOpenAIAgent"))(new agents.Agent({ name: "Shop", model, tools }), () => session);
 }
 
 async function graph(baseURL, execute) {
@@ -64,7 +66,9 @@ async function graph(baseURL, execute) {
     .addNode("model", async ({ messages }) => ({ messages: [await model.invoke(messages)] }))
     .addNode("tools", new ToolNode([refund]))
     .addEdge(START, "model")
-    .addConditionalEdges("model", toolsCondition)
+    .addConditionalEdges("model", (state) =>
+      state.messages.at(-1).tool_calls.map((call) => new Send("tools", { ...state, lg_tool_call: call })),
+    )
     .addEdge("tools", "model")
     .compile({ checkpointer: new MemorySaver() });
   return (await recipe("mountGraph"))(compiled);
@@ -95,6 +99,26 @@ for (const [name, mount, { allow, deny }] of [
       return { chat, refunded };
     }
 
+    it("keeps the text of a tool's error from the user", async () => {
+      const execute = () => Promise.reject(new Error("sk-secret"));
+      const chat = createTestChat({ agent: await mount(api.url, execute), logger: recordingLogger().logger });
+      api.plan([refund(7)]);
+      await chat.send("Refund my order");
+      const { events, messages } = await allow(chat);
+      assert.match(messages.find(({ role }) => role === "tool").content, /failed|error/);
+      assert.doesNotMatch(JSON.stringify(events), /sk-secret/);
+    });
+
+    it("fails the turn when the model refuses the request", async () => {
+      // The AI SDK prints the error too.
+      const printed = mock.method(console, "error", () => {});
+      const { origin } = await listen((_request, response) => response.writeHead(400).end("{}"));
+      const agent = await mount(origin, () => {});
+      const { outcome } = await createTestChat({ agent, logger: recordingLogger().logger }).send("Hello");
+      printed.mock.restore();
+      assert.equal(outcome, "error");
+    });
+
     for (const restarts of [false, true]) {
       const when = restarts ? "after a restart" : "in the same process";
 
@@ -105,6 +129,37 @@ for (const [name, mount, { allow, deny }] of [
         assert.equal((await chat.send("Thanks")).text, "Done.");
         assert.deepEqual([refunded, api.requests.length], [[7], 3]);
         assert.match(JSON.stringify(api.requests[2]), /Refund my order.*refunded 7.*Thanks/);
+      });
+
+      it(`shows each call with its result, and counts every model call's tokens, ${when}`, async () => {
+        const { chat } = await start([refund(8)]);
+        if (restarts) await chat.restart();
+        await allow(chat);
+        await deny(chat);
+        const { messages, lastTurn } = await chat.thread();
+        const calls = messages.flatMap(({ toolCalls = [] }) => toolCalls);
+        const shown = calls.map(({ id, function: call }) => {
+          const { content } = messages.find(({ toolCallId }) => toolCallId === id);
+          return `${call.name}${call.arguments} ${content}`;
+        });
+        assert.equal(shown.length, 2);
+        assert.equal(shown[0], 'refund{"order":7} refunded 7');
+        assert.match(shown[1], /^refund\{"order":8\} .*(denied|not approved)/i);
+        assert.deepEqual(
+          lastTurn.usage.map(({ inputTokens, outputTokens }) => [inputTokens, outputTokens]),
+          [[30, 15]],
+        );
+      });
+
+      it(`asks about two calls of one response ${when}, and runs only the one that is allowed`, async () => {
+        const { chat, refunded } = await start([refund(8), refund(9)]);
+        const { interrupts } = await allow(chat);
+        if (restarts) await chat.restart();
+        if (interrupts.length === 1) await allow(chat).then(() => deny(chat));
+        else await chat.resume({ answers: interrupts.map(({ id }, index) => resolveApproval(id, index === 0)) });
+        const { messages, lastTurn } = await chat.thread();
+        assert.deepEqual([refunded, lastTurn.status], [[7, 8], "success"]);
+        assert.equal(messages.filter(({ role }) => role === "tool").length, 3);
       });
 
       it(`asks again for the same call ${when}, and does not run it when denied`, async () => {
@@ -125,6 +180,21 @@ for (const [name, mount, { allow, deny }] of [
     }
   });
 }
+
+describe("a graph that is left with one call done and one waiting", () => {
+  const api = useStrictServer();
+
+  it("tells its model what came of each, and shows neither again", async () => {
+    const chat = createTestChat({ agent: await graph(api.url, ({ order }) => `refunded ${order}`) });
+    api.plan([use("refund", '{"order":7}'), use("refund", '{"order":8}')]);
+    await chat.send("Refund both");
+    await questions.allow(chat);
+    const { text, messages } = await chat.send("Never mind");
+    const outputs = api.requests.at(-1).input.flatMap(({ output }) => output ?? []);
+    assert.deepEqual([text, outputs], ["Done.", ["refunded 7", "The call was not completed."]]);
+    assert.equal(messages.filter(({ role }) => role === "tool").length, 1);
+  });
+});
 
 describe("a ToolLoopAgent whose toolApproval the recipe was not given", () => {
   const api = useStrictServer();
