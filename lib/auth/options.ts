@@ -1,5 +1,6 @@
 import type { SchemaObject } from "ajv";
 import type { AuthOptions, SharedTokenAuth, ValidatorChainAuth } from "../../types/auth.js";
+import { HEADER_NAME, TOKEN } from "../client/options.js";
 import { connectionProperties } from "../oidc/bounded-fetch.js";
 import { clientProperties } from "../oidc/provider.js";
 import { secretFromEnv } from "../oidc/secret.js";
@@ -13,7 +14,6 @@ const ROOT = "options.auth";
 /** How a start-up error about `auth` begins. */
 export const WHERE = `${FACTORY}: ${ROOT}`;
 
-const TOKEN = /^[!-~]+$/;
 const ALGORITHMS = [
   ...["RS", "PS", "ES"].flatMap((kind) => [256, 384, 512].map((bits) => kind + bits)),
   "EdDSA",
@@ -25,7 +25,7 @@ const oneOrSome = (item: SchemaObject): SchemaObject => ({ if: { type: "array" }
 const upTo = (maximum: number): SchemaObject => ({ type: "number", minimum: 0, maximum });
 const token = { type: "string", pattern: TOKEN.source };
 const name = { type: "string", pattern: "\\S" };
-const header = { type: "string", pattern: "^[\\w!#$%&'*+.^`|~-]+$" };
+const header = { type: "string", pattern: HEADER_NAME.source };
 
 const mapping = {
   principalClaim: oneOrSome(text),

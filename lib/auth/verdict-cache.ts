@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import type { Verdict } from "./verdict.js";
 
 /** A verdict, and the time until which it may be reused. Without one it is not kept. */
-export interface Ruling {
+export interface TimedVerdict {
   verdict: Verdict;
   until?: number;
 }
@@ -11,12 +11,12 @@ export interface Ruling {
 /** Reuses verdicts by token. Concurrent requests with one token share a check, which none of them can cancel. */
 export class VerdictCache {
   // Anyone can cause rejections, so they are kept apart and cannot push real callers out.
-  readonly #accepted = new LRUCache<string, Required<Ruling>>({ max: 10_000 });
-  readonly #denied = new LRUCache<string, Required<Ruling>>({ max: 4_096 });
+  readonly #accepted = new LRUCache<string, Required<TimedVerdict>>({ max: 10_000 });
+  readonly #denied = new LRUCache<string, Required<TimedVerdict>>({ max: 4_096 });
   readonly #pending = new Map<string, Promise<Verdict>>();
-  readonly #check: (token: string) => Promise<Ruling>;
+  readonly #check: (token: string) => Promise<TimedVerdict>;
 
-  constructor(check: (token: string) => Promise<Ruling>) {
+  constructor(check: (token: string) => Promise<TimedVerdict>) {
     this.#check = check;
   }
 

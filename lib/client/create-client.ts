@@ -12,10 +12,10 @@ import type {
 } from "../../types/client.js";
 import type { AguiEvent } from "../../types/protocol.js";
 import { isObject } from "../protocol/json.js";
-import { Allowance, MAX_RESPONSE_BYTES } from "./allowance.js";
+import { ResponseLimit, MAX_RESPONSE_BYTES } from "./limits.js";
 import { type Call, Endpoint } from "./endpoint.js";
 import { AguiClientError, unexpected } from "./error.js";
-import { abortable } from "./exchange.js";
+import { abortable } from "./timed-request.js";
 import { completeInput } from "./input.js";
 import { checkOptions, CLIENT_RULES } from "./options.js";
 import { RunReader } from "./run-reader.js";
@@ -55,10 +55,10 @@ export function createAguiClient(options: AguiClientOptions): AguiClient {
   async function begin(given: ClientInput, route: Call["route"], request: RequestOptions & WatchOptions) {
     const onWarning = endpoint.warner();
     const input = completeInput(given, onWarning);
-    const allowance = new Allowance(maxResponseBytes);
+    const sizeLimit = new ResponseLimit(maxResponseBytes);
     const anyThread = !given.threadId && !given.runId;
-    const reader = new RunReader(input, { onEvent: request.onEvent, onWarning, maxFrameBytes, allowance, anyThread });
-    return { reader, reads: endpoint.pump(input, reader, await callTo(route, request)) };
+    const reader = new RunReader(input, { onEvent: request.onEvent, onWarning, maxFrameBytes, sizeLimit, anyThread });
+    return { reader, reads: endpoint.postRun(input, reader, await callTo(route, request)) };
   }
 
   async function readWhole<Result extends RunResult | undefined>(

@@ -1,13 +1,13 @@
 import type { EndpointOptions, RequestOptions } from "../../types/client.js";
 import type { RunInput } from "../../types/protocol.js";
 import { Log } from "../log.js";
-import { isSecure } from "../oidc/secure-url.js";
+import { httpUrl, isSecure } from "../oidc/secure-url.js";
 import { isObject, type JsonObject } from "../protocol/json.js";
 import { quote } from "../protocol/violation.js";
 import { AguiClientError } from "./error.js";
-import { Exchange } from "./exchange.js";
+import { TimedRequest } from "./timed-request.js";
 import { TOKEN } from "./options.js";
-import { NODE_PATIENCE_MS, patientFetch } from "./patient-fetch.js";
+import { NODE_TIMEOUT_MS, untimedFetch } from "./untimed-fetch.js";
 import type { RunReader } from "./run-reader.js";
 
 const DOCUMENT_CHARS = 2 ** 20;
@@ -33,10 +33,8 @@ export class Endpoint {
 
   constructor(where: string, options: EndpointOptions, sendsToken: boolean) {
     const page = (globalThis as { location?: { href: string } }).location?.href;
-    const url = URL.canParse(options.endpoint, page) ? new URL(options.endpoint, page) : undefined;
-    if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
-      throw new TypeError(`${where}.endpoint must be an http or https URL with no user name or password`);
-    }
+    const url = httpUrl(options.endpoint, page);
+    if (!url) throw new TypeError(`${where}.endpoint must be an http or https URL with no user name or password`);
     this.log = new Log(options.logger);
     this.#options = options;
     this.#url = url;
@@ -59,36 +57,36 @@ export class Endpoint {
   }
 
   /** Posts a run and feeds its stream to `reader`. It yields before each read, so its caller sets the pace. */
-  async *pump(input: RunInput, reader: RunReader, call: Call): AsyncGenerator<void, void> {
+  async *postRun(input: RunInput, reader: RunReader, call: Call): AsyncGenerator<void, void> {
     // Activities are for display, and the protocol forbids sending them back.
     const messages = input.messages.filter(({ role }) => role !== "activity");
-    const exchange = new Exchange(call.signal);
+    const request = new TimedRequest(call.signal);
     try {
-      await this.#open(exchange, "text/event-stream", { ...input, messages }, call);
-      const linger = lingering(exchange, call.signal);
+      await this.#open(request, "text/event-stream", { ...input, messages }, call);
+      const linger = lingering(request, call.signal);
       for (;;) {
         yield;
-        const piece = await (reader.answered ? linger() : exchange.read(this.#idleMs));
+        const piece = await (reader.answered ? linger() : request.read(this.#idleMs));
         if (piece === undefined) return;
         reader.feed(piece);
       }
     } finally {
-      exchange.close();
+      request.close();
     }
   }
 
   /** Gets a JSON object, or sends `body` for one. */
   async document(call: Call, body?: object, maxChars = DOCUMENT_CHARS): Promise<JsonObject> {
-    const exchange = new Exchange(call.signal);
+    const request = new TimedRequest(call.signal);
     try {
-      await this.#open(exchange, "application/json", body, call);
-      return await readObject(exchange, this.#idleMs, maxChars);
+      await this.#open(request, "application/json", body, call);
+      return await readObject(request, this.#idleMs, maxChars);
     } finally {
-      exchange.close();
+      request.close();
     }
   }
 
-  async #open(exchange: Exchange, accept: string, body: object | undefined, call: Call): Promise<void> {
+  async #open(request: TimedRequest, accept: string, body: object | undefined, call: Call): Promise<void> {
     const headers = this.#headers(call);
     headers.set("accept", accept);
     if (body) headers.set("content-type", "application/json");
@@ -98,9 +96,9 @@ export class Endpoint {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }
     const init = { method: call.method ?? (body ? "POST" : "GET"), headers, body: JSON.stringify(body) };
-    const send = this.#options.fetch ?? (this.#idleMs > NODE_PATIENCE_MS ? patientFetch : fetch);
-    const response = await exchange.open(send, url, init, this.#idleMs);
-    if (!response.ok) throw await rejection(response.status, exchange);
+    const send = this.#options.fetch ?? (this.#idleMs > NODE_TIMEOUT_MS ? untimedFetch : fetch);
+    const response = await request.open(send, url, init, this.#idleMs);
+    if (!response.ok) throw await rejection(response.status, request);
     const type = response.headers.get("content-type")?.split(";")[0]?.trim().toLowerCase() ?? "";
     if (type === accept) return;
     throw new AguiClientError("unexpected_response", `the response's type is ${quote(type)}, not ${accept}`);
@@ -125,12 +123,12 @@ export class Endpoint {
 }
 
 /** A server that has ended the run, and then drops the connection or leaves it open, has still ended it. */
-function lingering(exchange: Exchange, signal: AbortSignal | undefined): () => Promise<string | undefined> {
+function lingering(request: TimedRequest, signal: AbortSignal | undefined): () => Promise<string | undefined> {
   let leftMs = LINGER_MS;
   return async () => {
     if (leftMs <= 0) return undefined;
     const began = performance.now();
-    const piece = await exchange.read(leftMs).catch(() => void signal?.throwIfAborted());
+    const piece = await request.read(leftMs).catch(() => void signal?.throwIfAborted());
     leftMs -= performance.now() - began;
     return piece;
   };
@@ -143,9 +141,9 @@ function segment(name: string): string {
   return encodeURIComponent(name);
 }
 
-async function readObject(exchange: Exchange, patienceMs: number, maxChars = DOCUMENT_CHARS): Promise<JsonObject> {
+async function readObject(request: TimedRequest, timeoutMs: number, maxChars = DOCUMENT_CHARS): Promise<JsonObject> {
   let body = "";
-  for (let piece; (piece = await exchange.read(patienceMs)) !== undefined;) {
+  for (let piece; (piece = await request.read(timeoutMs)) !== undefined;) {
     body += piece;
     if (body.length > maxChars) throw new AguiClientError("too_large", `the response is larger than ${maxChars} bytes`);
   }
@@ -158,8 +156,8 @@ async function readObject(exchange: Exchange, patienceMs: number, maxChars = DOC
   throw new AguiClientError("unexpected_response", "the response is not a JSON object");
 }
 
-async function rejection(status: number, exchange: Exchange): Promise<AguiClientError> {
-  const { error: said } = await readObject(exchange, LINGER_MS).catch((): JsonObject => ({}));
+async function rejection(status: number, request: TimedRequest): Promise<AguiClientError> {
+  const { error: said } = await readObject(request, LINGER_MS).catch((): JsonObject => ({}));
   const { code, message } = isObject(said) ? said : ({} as JsonObject);
   const refusal = typeof code === "string" && typeof message === "string" ? { code, message } : undefined;
   const why = status < 400 ? ": redirects are not followed" : refusal ? `: ${refusal.message.slice(0, 300)}` : "";

@@ -1,8 +1,8 @@
 // These checks are written out because Ajv compiles code, which a page's Content-Security-Policy forbids.
 import { isObject } from "../protocol/json.js";
 
-export const TOKEN = /^[\x21-\x7e]+$/;
-const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+export const TOKEN = /^[!-~]+$/;
+export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const HEADER_VALUE = /^[\t\x20-\x7e]*$/;
 
 /** Says what is wrong at `path`, and never quotes the value, which may be a secret. */

@@ -10,7 +10,7 @@ import { Ordering } from "../protocol/ordering.js";
 import { toPointer } from "../protocol/patch.js";
 import { conformEvent } from "../protocol/shapes.js";
 import { quote, Violation } from "../protocol/violation.js";
-import { Allowance, checkPending } from "./allowance.js";
+import { ResponseLimit, checkPending } from "./limits.js";
 import type { Dialect } from "./dialects/dialect.js";
 import { dialects } from "./dialects/index.js";
 import { AguiClientError } from "./error.js";
@@ -27,7 +27,7 @@ interface ReaderOptions {
   /** Told of everything that was dropped or could not be applied. */
   onWarning?: (warning: string) => void;
   maxFrameBytes?: number;
-  allowance?: Allowance;
+  sizeLimit?: ResponseLimit;
   /** The caller named no thread or run, so a run on a thread of the server's own naming answers it too. */
   anyThread?: boolean;
 }
@@ -41,7 +41,7 @@ export class RunReader {
   readonly #threadId: string;
   readonly #runId: string;
   readonly #maxFrame: number;
-  readonly #allowance: Allowance;
+  readonly #sizeLimit: ResponseLimit;
   readonly #parser: EventSourceParser;
   readonly #ordering = new Ordering();
   readonly #dialects: Dialect;
@@ -58,9 +58,9 @@ export class RunReader {
     this.#threadId = start.threadId;
     this.#runId = start.runId;
     this.#maxFrame = options.maxFrameBytes ?? 16 * 2 ** 20;
-    this.#allowance = options.allowance ?? new Allowance();
+    this.#sizeLimit = options.sizeLimit ?? new ResponseLimit();
     this.#dialects = dialects(start, this.#ordering, (event) => this.#enforce(event));
-    this.#record = new RunRecord(start, this.#allowance.onCopy);
+    this.#record = new RunRecord(start, this.#sizeLimit.onCopy);
     this.#parser = createParser({
       maxBufferSize: this.#maxFrame,
       onEvent: ({ data }) => this.#read(data),
@@ -79,7 +79,7 @@ export class RunReader {
 
   /** Takes the next piece of the stream, cut anywhere. Throws an {@link AguiClientError} when it cannot go on. */
   feed(text: string): void {
-    this.#allowance.spend(text.length);
+    this.#sizeLimit.spend(text.length);
     this.#checking(() => this.#parser.feed(text));
   }
 
@@ -102,7 +102,7 @@ export class RunReader {
     if (!result) throw cutOff();
     // A run can fail before it starts.
     if (!this.#sawRequested && result.outcome !== "error") {
-      this.#object(
+      this.#refuseOrWarn(
         "the stream ended without the run that was asked for",
         (why) => new AguiClientError("truncated", why),
       );
@@ -158,7 +158,7 @@ export class RunReader {
       this.#compareIds(event);
       if (event.outcome?.type === "interrupt") checkPending(event.outcome.interrupts.length, "interrupts");
     } else if (event.type === "MESSAGES_SNAPSHOT") {
-      this.#allowance.spend(CARRIED_BYTES * Math.max(0, this.#record.messageCount - event.messages.length));
+      this.#sizeLimit.spend(CARRIED_BYTES * Math.max(0, this.#record.messageCount - event.messages.length));
     }
     try {
       this.#record.apply(event);
@@ -178,11 +178,11 @@ export class RunReader {
 
   #compareIds({ threadId, runId }: EventOf<"RUN_FINISHED">): void {
     if (threadId === this.#started?.threadId && runId === this.#started.runId) return;
-    this.#object("the ids of RUN_FINISHED are not those of RUN_STARTED", (why) => new Violation(why));
+    this.#refuseOrWarn("the ids of RUN_FINISHED are not those of RUN_STARTED", (why) => new Violation(why));
   }
 
   /** Throws if the server declares 1.0 or later, and otherwise warns: older ones may mint ids of their own. */
-  #object(problem: string, errorOf: (problem: string) => Error): void {
+  #refuseOrWarn(problem: string, errorOf: (problem: string) => Error): void {
     if (/^[1-9]\d*\.\d+$/.test(this.#started?.protocolVersion ?? "")) throw errorOf(problem);
     this.#warn(problem);
   }

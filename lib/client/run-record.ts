@@ -3,7 +3,7 @@ import type { AguiEvent, EventOf, RunInput } from "../../types/protocol.js";
 import { toJson } from "../protocol/json.js";
 import { applyPatch, type OnCopy } from "../protocol/patch.js";
 import { Transcript } from "../protocol/transcript.js";
-import { Answer } from "./answer.js";
+import { AnswerText } from "./answer-text.js";
 
 /** What a run starts from. Its messages and state are edited in place. */
 export type RunStart = Pick<RunInput, "threadId" | "runId" | "messages" | "state" | "resume">;
@@ -12,7 +12,7 @@ export type RunStart = Pick<RunInput, "threadId" | "runId" | "messages" | "state
 export class RunRecord {
   readonly #transcript: Transcript;
   readonly #onCopy: OnCopy;
-  readonly #answer: Answer;
+  readonly #answer: AnswerText;
   #ids: Pick<RunResult, "threadId" | "runId">;
   #state: unknown;
   #calls = new Set<string>();
@@ -24,7 +24,7 @@ export class RunRecord {
     this.#state = state ?? {};
     this.#onCopy = onCopy;
     this.#transcript = new Transcript(messages, onCopy);
-    this.#answer = new Answer(messages);
+    this.#answer = new AnswerText(messages);
   }
 
   get runId(): string {
@@ -53,7 +53,7 @@ export class RunRecord {
         this.#answer.begin(event.protocolVersion);
         break;
       case "MESSAGES_SNAPSHOT":
-        this.#answer.restate(event.messages);
+        this.#answer.takeSnapshot(event.messages);
         break;
       case "TOOL_CALL_START":
         this.#calls.add(event.toolCallId);

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import type { Inspector, InspectorOptions } from "../../types/inspector.js";
+import { httpUrl } from "../oidc/secure-url.js";
 import { optionsChecker, strictObject, text } from "../options/check.js";
 
 export type * from "../../types/inspector.js";
@@ -33,8 +34,8 @@ function built(name: string, type: string) {
 /** Where the page may send requests, as a Content-Security-Policy source. */
 function sourceOf(endpoint: string): string {
   if (/^\/(?![/\\])/.test(endpoint)) return "'self'";
-  const url = URL.canParse(endpoint) ? new URL(endpoint) : undefined;
-  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url.origin;
+  const url = httpUrl(endpoint);
+  if (url) return url.origin;
   throw new TypeError(
     "createInspector: options.endpoint must be a path that starts with a slash, or an http or https URL with no user name or password",
   );

@@ -15,7 +15,7 @@ const MAX_QUESTIONS_A_ROUND = 20;
 /** The wait before going back to a server that wants to be called again, and has nothing to ask. */
 const RETRY_MS = 250;
 
-export interface Target {
+interface Target {
   session: Session;
   tool: Listing;
   timeoutMs: number;
@@ -24,7 +24,7 @@ export interface Target {
 const askerOf = ({ session, tool }: Target) => ({ server: session.getServerVersion()?.name, tool: tool.name });
 
 /** One request and its answer. The SDK's own timeout would go on counting while a person thinks, so this keeps its own. */
-async function exchange(target: Target, params: JsonObject, { turn, signal }: ToolContext): Promise<unknown> {
+async function requestOnce(target: Target, params: JsonObject, { turn, signal }: ToolContext): Promise<unknown> {
   const { session, tool, timeoutMs } = target;
   signal.throwIfAborted();
   if (!session.transport) throw new AguiError("mcp_disconnected", "Not run: the tool's server is not connected.");
@@ -84,7 +84,7 @@ async function answerAll(
 export async function callMcpTool(target: Target, args: unknown, context: ToolContext): Promise<ToolResult> {
   let inputs: JsonObject = {};
   for (let round = 0; round < MAX_ROUNDS; round++) {
-    const result = await exchange(target, { name: target.tool.name, arguments: args, ...inputs }, context);
+    const result = await requestOnce(target, { name: target.tool.name, arguments: args, ...inputs }, context);
     if (!isObject(result)) return { output: result };
     if (result.resultType !== "input_required") return toToolResult(result);
     inputs = {

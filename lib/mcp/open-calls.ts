@@ -3,7 +3,7 @@ import type { JsonObject } from "../protocol/json.js";
 import { ELICIT } from "./elicit.js";
 import type { Session } from "./session.js";
 
-export interface OpenCall {
+interface OpenCall {
   /** The conversation that made the call. */
   sessionId: string;
   ask(params: unknown, signal: AbortSignal): Promise<JsonObject>;

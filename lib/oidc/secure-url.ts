@@ -4,6 +4,12 @@ const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 export const isSecure = ({ protocol, hostname }: URL): boolean =>
   protocol === "https:" || (protocol === "http:" && LOOPBACK.test(hostname));
 
+/** Parses an http or https URL, unless it is not one or holds a user name or password. */
+export function httpUrl(value: string, base?: string): URL | undefined {
+  const url = URL.canParse(value, base) ? new URL(value, base) : undefined;
+  return url && /^https?:$/.test(url.protocol) && !url.username && !url.password ? url : undefined;
+}
+
 /** Parses a URL that credentials or keys travel over. The error names it by `where`, as its value may hold a secret. */
 export function secureUrl(value: string, where: string, allowHttp = false): URL {
   if (!URL.canParse(value)) throw new TypeError(`${where} must be an absolute URL`);

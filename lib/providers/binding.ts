@@ -4,7 +4,7 @@
  */
 import { createHash } from "node:crypto";
 import type { Prompt } from "./prompt.js";
-import { Said } from "./said.js";
+import { ResponseDigest } from "./response-digest.js";
 import type { ReplyPart } from "./steps.js";
 
 /** The requests that each running turn has made, for thinking that was stored with no fingerprint. */
@@ -14,7 +14,7 @@ type Test<T> = (value: T) => boolean;
 
 /** A response's parts, with its thinking only as far as everything before that is as it was. */
 function fitting(parts: ReplyPart[], isBound: Test<ReplyPart>, sameRequest: Test<string | undefined>): ReplyPart[] {
-  const said = new Said();
+  const said = new ResponseDigest();
   return parts.filter((part) => {
     if (part.type === "call") said.open(part.id, part.name);
     else said.open(part.type);

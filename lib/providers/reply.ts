@@ -4,7 +4,7 @@ import type { PipeItem } from "../../types/agent.js";
 import type { JsonObject } from "../protocol/json.js";
 import { checkFinish } from "./finish.js";
 import { type Naming, realNaming, renameKeys } from "./names.js";
-import { Said } from "./said.js";
+import { ResponseDigest } from "./response-digest.js";
 import { type Envelope, type Issuer, parseObject, seal } from "./signature.js";
 
 type Counts = Omit<TokenUsage, "provider" | "model" | "totalTokens">;
@@ -25,7 +25,7 @@ export class Reply {
   readonly #openThoughts = new Map<string, Envelope>();
   /** Text has a message of its own only when something must be stored with it. Bare strings are faster. */
   #openText: { messageId: string; place: Envelope["place"] } | undefined;
-  #said = new Said();
+  #said = new ResponseDigest();
   #usage: TokenUsage | undefined;
 
   constructor(
@@ -171,7 +171,7 @@ export class Reply {
     for (const open of [this.#openCalls, this.#openThoughts, this.#heldArgs]) open.clear();
     this.#place = "first";
     this.#callPlace = this.#openText = undefined;
-    this.#said = new Said();
+    this.#said = new ResponseDigest();
   }
 
   /** Returns the message's place. */

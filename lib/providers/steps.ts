@@ -89,7 +89,7 @@ export class Steps<UserPart, ResultPart> {
   }
 
   end(): Step<UserPart, ResultPart>[] {
-    this.#giveModelTheFloor();
+    this.#ensureModelIsNext();
     return this.#steps;
   }
 
@@ -103,7 +103,7 @@ export class Steps<UserPart, ResultPart> {
   }
 
   /** APIs refuse an empty history, and either refuse one that ends with the model's words or carry on mid-sentence. */
-  #giveModelTheFloor(): void {
+  #ensureModelIsNext(): void {
     const last = this.#steps.at(-1);
     if (!last || (last.role === "assistant" && last.results.length === 0)) this.#addUser(textBlocks("Continue."));
   }
@@ -114,7 +114,7 @@ export class Steps<UserPart, ResultPart> {
     const opens = this.#opensResponse;
     this.#opensResponse = false;
     if (last?.role === "assistant" && !opens && (place === "after-call" || last.results.length === 0)) return last;
-    this.#giveModelTheFloor();
+    this.#ensureModelIsNext();
     const step: ModelStep<ResultPart> = { role: "assistant", parts: [], results: [] };
     this.#steps.push(step);
     return step;

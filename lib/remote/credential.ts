@@ -1,7 +1,7 @@
-import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { GrantOptions, RemoteAgentOptions, RemoteCaller } from "../../types/remote.js";
 import { AguiClientError } from "../client/error.js";
+import { digest } from "../identity.js";
 import type { Log } from "../log.js";
 import { describeFailure } from "../oidc/failure.js";
 import { Grant, type GrantKind } from "../oidc/grant.js";
@@ -68,7 +68,7 @@ class GrantedTokens implements Credential {
     if (this.#issuer !== undefined && iss !== forTenant(this.#issuer, tenant ?? "")) {
       throw new AguiClientError("no_credential", "the caller's token is not from the issuer that would exchange it");
     }
-    return { key: createHash("sha256").update(token).digest("base64"), token, tenant };
+    return { key: digest(token), token, tenant };
   }
 
   async #request({ key, token, tenant }: Subject): Promise<string> {

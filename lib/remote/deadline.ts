@@ -1,4 +1,4 @@
-/** A call's time limit, whose clock runs only during {@link Deadline.charge}. */
+/** A call's time limit, whose clock runs only during {@link Deadline.within}. */
 export class Deadline {
   readonly #abort = new AbortController();
   readonly #cancel: AbortSignal | undefined;
@@ -17,7 +17,7 @@ export class Deadline {
   }
 
   /** Runs `work` with a signal that aborts when time is up or the call is cancelled. */
-  async charge<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  async within<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     this.#cancel?.throwIfAborted();
     const abort = () => this.#abort.abort();
     const began = performance.now();

@@ -1,17 +1,18 @@
 import type { RemoteAgentOptions, RemoteAgentsOptions, RemoteAgentTool } from "../../types/remote.js";
 import { Channel } from "../bus/channel.js";
 import { Endpoint } from "../client/endpoint.js";
-import { Answers } from "./answers.js";
+import { AnswerCache } from "./answer-cache.js";
 import { offerOnBus } from "./bus-host.js";
 import { credentialOf } from "./credential.js";
 import { markRepeatable } from "../tools/repeatable.js";
-import { Delegation, type Remote } from "./delegation.js";
+import { Delegation } from "./delegation.js";
 import { checkAgent, checkAgents, checkConnection, TOOL_NAME } from "./options.js";
 import { failureOf } from "./outcome.js";
+import type { Remote } from "./remote-thread.js";
 import { PARAMETERS, readTask } from "./task.js";
 
-function answersFor(cache: RemoteAgentOptions["cache"]): Answers | undefined {
-  return cache ? new Answers(cache === true ? {} : cache) : undefined;
+function cacheFor(cache: RemoteAgentOptions["cache"]): AnswerCache | undefined {
+  return cache ? new AnswerCache(cache === true ? {} : cache) : undefined;
 }
 
 function toolNameOf({ name, toolName }: RemoteAgentOptions, where: string): string {
@@ -21,12 +22,12 @@ function toolNameOf({ name, toolName }: RemoteAgentOptions, where: string): stri
   throw new TypeError(`${where}.name gives no usable tool name; set toolName`);
 }
 
-function configure(options: RemoteAgentOptions, where: string, answers: Answers | undefined): Remote {
+function configure(options: RemoteAgentOptions, where: string, cache: AnswerCache | undefined): Remote {
   checkConnection(where, options);
   const sendsToken = Boolean(options.token ?? options.bearerToken ?? options.bearerTokenEnv);
   const endpoint = new Endpoint(where, options, sendsToken);
   const credential = credentialOf(options, where, endpoint.log);
-  return { options, toolName: toolNameOf(options, where), endpoint, credential, answers };
+  return { options, toolName: toolNameOf(options, where), endpoint, credential, cache };
 }
 
 function toolOf(remote: Remote): RemoteAgentTool {
@@ -61,7 +62,7 @@ function toolOf(remote: Remote): RemoteAgentTool {
  */
 export function createRemoteAgentTool(options: RemoteAgentOptions): RemoteAgentTool {
   checkAgent(options);
-  return toolOf(configure(options, "createRemoteAgentTool: options", answersFor(options.cache)));
+  return toolOf(configure(options, "createRemoteAgentTool: options", cacheFor(options.cache)));
 }
 
 /**
@@ -73,13 +74,13 @@ export function createRemoteAgentTool(options: RemoteAgentOptions): RemoteAgentT
 export function createRemoteAgentTools(options: RemoteAgentsOptions): RemoteAgentTool[] {
   checkAgents(options);
   const { agents, ...defaults } = options;
-  const shared = answersFor(defaults.cache);
+  const shared = cacheFor(defaults.cache);
   const names = new Set<string>();
   const remotes = agents.map((agent, index) => {
     const where = `createRemoteAgentTools: options.agents[${index}]`;
     const own = Object.fromEntries(Object.entries(agent).filter(([, value]) => value !== undefined));
-    const answers = agent.cache === undefined ? shared : answersFor(agent.cache);
-    const remote = configure({ ...agent, ...defaults, ...own }, where, answers);
+    const cache = agent.cache === undefined ? shared : cacheFor(agent.cache);
+    const remote = configure({ ...agent, ...defaults, ...own }, where, cache);
     if (names.has(remote.toolName)) throw new TypeError(`${where} repeats the tool name ${remote.toolName}`);
     names.add(remote.toolName);
     return remote;

@@ -3,7 +3,7 @@ import type { Principal } from "../../types/principal.js";
 import type { Answer, RecordedAnswer } from "../../types/waiting.js";
 import { cancel, resolve } from "../client/resume.js";
 import type { RemoteRun } from "./outcome.js";
-import type { RelayState } from "./relay.js";
+import type { StreamState } from "./subagent-stream.js";
 
 /** A call whose remote is waiting for the user's answers. It is JSON, and holds no credential. */
 export interface Pause {
@@ -16,7 +16,7 @@ export interface Pause {
   nextRunId: string;
   /** Whose thread it is at the remote. */
   principal?: Principal;
-  relay?: RelayState;
+  stream?: StreamState;
   /** What is left of the time limit. */
   leftMs: number;
 }

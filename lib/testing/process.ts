@@ -35,7 +35,7 @@ export class TestProcess {
     this.#store = store;
     this.crashed = new Promise((resolve) => (this.#onCrash = resolve));
     this.log = new Log({ debug: unlessCrashed("debug"), warn: unlessCrashed("warn"), error: unlessCrashed("error") });
-    this.service = new Service({ ...settings, store: this.#line() }, this.log, false, now);
+    this.service = new Service({ ...settings, store: this.#storeUntilCrash() }, this.log, false, now);
   }
 
   /** From here on nothing that it does reaches the store, and the others see that it has gone. */
@@ -61,7 +61,7 @@ export class TestProcess {
     }
   }
 
-  #line(): ThreadStore {
+  #storeUntilCrash(): ThreadStore {
     const store = this.#store;
     const refuseIfCrashed = () => {
       if (this.hasCrashed) throw new Error("the process has crashed");

@@ -6,7 +6,7 @@ import { toJson } from "../protocol/json.js";
 export type Parsed = { value: unknown; problem?: undefined } | { problem: string };
 
 /** A schema of either kind, in the forms that the middleware needs. */
-export interface PreparedSchema {
+interface PreparedSchema {
   /** What a model is shown. */
   shown: JsonSchema;
   /** What a wait holds. Whichever replica takes the answer checks it against this. */

@@ -57,3 +57,10 @@ export async function startPeer(script) {
 export async function flood({ write, response, closed }, text) {
   while (!response.destroyed) if (!write(text)) await Promise.race([once(response, "drain"), closed]);
 }
+
+/** A subagent that says "deep", tagging only the start of its message, and then ends with `ending`. */
+export function subagentRun(ending) {
+  const [start, ...rest] = said("m", "deep");
+  const tagged = (event) => ({ ...event, subagentRunId: "s" });
+  return [tagged({ type: "SUBAGENT_STARTED", name: "grandchild" }), tagged(start), ...rest, tagged(ending)];
+}

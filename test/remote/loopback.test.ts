@@ -4,7 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import express from "express";
 import { cancel, createAguiClient, resolveApproval, resolveText, resumeInput } from "../../lib/client/index.js";
 import { createAguiMiddleware, createBus, createRemoteAgentTool } from "../../lib/index.js";
-import { called, flood, frames, recorder, said, started, startPeer } from "../client/peer.js";
+import { called, flood, frames, recorder, said, started, startPeer, subagentRun } from "../client/peer.js";
 import { input, listen, officialClient, serve, user } from "../support/server.js";
 
 const ofType = (events, wanted) => events.filter(({ type }) => type === wanted);
@@ -80,13 +80,9 @@ describe("a remote agent inside a turn", () => {
   });
 
   it("nests the remote's own subagents, with their untagged continuations", async () => {
-    const [start, ...rest] = said("m", "deep");
     const { endpoint } = await startPeer(({ run }) =>
       run([
-        { type: "SUBAGENT_STARTED", subagentRunId: "s", name: "grandchild" },
-        { ...start, subagentRunId: "s" },
-        ...rest,
-        { type: "SUBAGENT_ERROR", subagentRunId: "s", message: "Gave up." },
+        ...subagentRun({ type: "SUBAGENT_ERROR", message: "Gave up." }),
         ...said("n", "unannounced").map((event) => ({ ...event, subagentRunId: "ghost" })),
         ...said("o", "answer"),
       ]),

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cancel, createAguiClient, resumeInput } from "../../lib/client/index.js";
+import { cancel, createAguiClient, resolve, resumeInput } from "../../lib/client/index.js";
 import { createRemoteAgentTool } from "../../lib/index.js";
 import { called, said, started, startPeer } from "../client/peer.js";
 import { serve, user } from "../support/server.js";
@@ -32,6 +32,22 @@ describe("a remote agent on another kind of server", () => {
   ]) {
     it(`adds its usage to the run's when it ${what}`, async () => {
       assert.deepEqual((await parentOf(script)).first.usage, usage);
+    });
+  }
+
+  for (const [what, about, added] of [
+    ["less what Mastra counts again", { metadata: { mastra: {} } }, 13],
+    ["whole from any other server", {}, 20],
+    ["whole if Mastra is only that server's subagent", { metadata: { mastra: {} }, subagentRunId: "s" }, 20],
+  ]) {
+    it(`adds a resumed run's usage ${what}`, async () => {
+      const outcome = { type: "interrupt", interrupts: [{ id: "i", reason: "input_required", ...about }] };
+      const endings = [{ outcome, usage }, { usage: [{ model: "m", inputTokens: 20 }] }];
+      const { client, first } = await parentOf(({ run, count }) => run([], endings[count - 1]), {
+        interrupts: "forward",
+      });
+      const second = await client.run(resumeInput(first, resolve(first.interrupts[0].id, {})));
+      assert.deepEqual(second.usage, [{ model: "m", inputTokens: added }]);
     });
   }
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { resolveApproval, resolveText } from "../../lib/client/index.js";
 import { createRemoteAgentTool } from "../../lib/index.js";
 import { checkDurable, createTestChat } from "../../lib/testing/index.js";
-import { called, said, started, startPeer } from "../client/peer.js";
+import { called, said, started, startPeer, subagentRun } from "../client/peer.js";
 import { latch } from "../support/replicas.js";
 import { recordingLogger, serve } from "../support/server.js";
 import { serverTool } from "../support/waiting.js";
@@ -128,15 +128,8 @@ describe("a remote agent's call", () => {
   });
 
   it("leaves each subagent's name on its messages, where a reload finds it", async () => {
-    const [start, ...rest] = said("m", "deep");
     const { endpoint } = await startPeer(({ run }) =>
-      run([
-        { type: "SUBAGENT_STARTED", subagentRunId: "s", name: "grandchild" },
-        { ...start, subagentRunId: "s" },
-        ...rest,
-        { type: "SUBAGENT_FINISHED", subagentRunId: "s" },
-        ...said("o", "answer"),
-      ]),
+      run([...subagentRun({ type: "SUBAGENT_FINISHED" }), ...said("o", "answer")]),
     );
     const chat = createTestChat({ agent: agents.durable(createRemoteAgentTool({ name: "child", endpoint })) });
     await chat.send("go");

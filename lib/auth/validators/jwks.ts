@@ -7,7 +7,7 @@ import { forTenant, hasTenantPlaceholder } from "../../oidc/tenant.js";
 import { withinTime } from "../../time-limit.js";
 import { DEFAULT_CLOCK_SKEW_MS, judgeClaims, requireRecipient } from "../claims.js";
 import { DEFAULT_KEY_TTL_MS, type FoundKey, type Keys, KeySet, KeysUnavailable } from "../key-set.js";
-import { type Ruling, VerdictCache } from "../verdict-cache.js";
+import { type TimedVerdict, VerdictCache } from "../verdict-cache.js";
 import { rejected, type TokenVerifier, unavailable } from "../verdict.js";
 
 /** One value that `iss` may have: the host's issuer, or its template filled in for one tenant. */
@@ -64,9 +64,9 @@ function hostKeys(options: JwksValidator): Keys {
 }
 
 /** What can be told without a key comes first, so that another validator's token causes no fetch and no 503. */
-async function check(token: string, issuers: ReadonlyMap<unknown, Issuer>): Promise<Ruling> {
+async function check(token: string, issuers: ReadonlyMap<unknown, Issuer>): Promise<TimedVerdict> {
   const { decodeJwt, decodeProtectedHeader } = await import("jose");
-  const never = (reason: string): Ruling => ({ verdict: rejected(reason), until: Infinity });
+  const never = (reason: string): TimedVerdict => ({ verdict: rejected(reason), until: Infinity });
 
   let header: ProtectedHeaderParameters, claims: JWTPayload;
   try {
@@ -88,7 +88,7 @@ async function check(token: string, issuers: ReadonlyMap<unknown, Issuer>): Prom
   }
 }
 
-async function verify(token: string, header: ProtectedHeaderParameters, issuer: Issuer): Promise<Ruling> {
+async function verify(token: string, header: ProtectedHeaderParameters, issuer: Issuer): Promise<TimedVerdict> {
   const { jwtVerify, errors } = await import("jose");
   const { rules, keys, tenant } = issuer;
   const { typ, clockSkewMs = DEFAULT_CLOCK_SKEW_MS } = rules;

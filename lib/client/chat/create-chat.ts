@@ -1,6 +1,6 @@
 import type { Chat, ChatOptions } from "../../../types/chat.js";
 import { CHAT_RULES, checkOptions } from "../options.js";
-import { Conversation } from "./conversation.js";
+import { PageChat } from "./page-chat.js";
 
 /**
  * Creates one thread's chat for a page, in any framework. It keeps up with the server through reloads, dropped
@@ -13,5 +13,5 @@ import { Conversation } from "./conversation.js";
  */
 export function createChat<State = Record<string, unknown>>(options: ChatOptions<State>): Chat<State> {
   checkOptions("createChat: options", options, CHAT_RULES, "client");
-  return new Conversation(options) as Chat<State>;
+  return new PageChat(options) as Chat<State>;
 }

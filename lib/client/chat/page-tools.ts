@@ -1,6 +1,6 @@
 import type { Message, Tool, ToolCall, ToolMessage } from "@ag-ui/core";
 import type { PageTool } from "../../../types/chat.js";
-import { abortable } from "../exchange.js";
+import { abortable } from "../timed-request.js";
 import { uuid } from "../uuid.js";
 import { callsIn } from "./calls.js";
 import type { Ending } from "./thread-copy.js";

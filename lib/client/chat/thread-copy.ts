@@ -7,7 +7,7 @@ import { AguiClientError } from "../error.js";
 import { isHandover } from "./failures.js";
 import { View } from "./view.js";
 
-type Options = Pick<ChatOptions<unknown>, "client" | "initialState" | "onEvent"> & {
+export type CopyOptions = Pick<ChatOptions<unknown>, "client" | "initialState" | "onEvent"> & {
   threadId: string;
   detachable: boolean;
 };
@@ -23,7 +23,7 @@ export interface Ending {
 
 /** What the page knows of the server's thread, and the requests that add to it. They must not overlap. */
 export class ThreadCopy {
-  readonly #options: Options;
+  readonly #options: CopyOptions;
   #subagents: ReadonlyMap<string, string> = new Map();
   #view: View;
   #details: ThreadDetails | undefined;
@@ -34,7 +34,7 @@ export class ThreadCopy {
   /** Whether a stream was read to its end after `#details` were, so that it told everything up to their `sequence`. */
   #current = false;
 
-  constructor(options: Options) {
+  constructor(options: CopyOptions) {
     this.#options = options;
     this.#view = new View(options.initialState ?? {});
   }
@@ -66,7 +66,7 @@ export class ThreadCopy {
   }
 
   /** A server without the thread routes cannot say whether the copy is current, so it is read again. */
-  doubt(): void {
+  markStale(): void {
     this.#current &&= this.#hasThreadRoutes;
   }
 

@@ -1,7 +1,7 @@
 import { aggregateTokenUsage, type TokenUsage } from "@ag-ui/core";
 import { isObject, type JsonObject } from "../../protocol/json.js";
 import { objectsIn } from "../../protocol/omitted.js";
-import { checkPending } from "../allowance.js";
+import { checkPending } from "../limits.js";
 import { declaresVersion, type Deliver, type Dialect } from "./dialect.js";
 
 function marksOf({ metadata }: JsonObject): JsonObject | undefined {

@@ -15,7 +15,7 @@ import { CLAUDE_KEY } from "../names.js";
 import { promptKeys, providerKeys } from "../options.js";
 import { buildPrompt } from "../prompt.js";
 import type { ReplyPart, Result, Step } from "../steps.js";
-import { handOver } from "./handover.js";
+import { leaveFingerprint } from "./fingerprint.js";
 
 const checkOptions = optionsChecker("toAnthropic", strictObject({ ...promptKeys, ...providerKeys }));
 
@@ -84,7 +84,7 @@ export function toAnthropic(turn: PromptSource, options: PromptOptions & Provide
       resultMedia: mediaBlock,
     },
   );
-  handOver(dropUnfitThinking(prompt, turn.signal, ({ type }) => type === "reasoning"));
+  leaveFingerprint(dropUnfitThinking(prompt, turn.signal, ({ type }) => type === "reasoning"));
   const { system, steps, tools } = prompt;
   return {
     ...(system && { system }),

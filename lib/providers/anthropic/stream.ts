@@ -6,7 +6,7 @@ import { reported } from "../finish.js";
 import { providerKeys } from "../options.js";
 import { Reply } from "../reply.js";
 import { type Reader, readStream } from "../source.js";
-import { takeOver } from "./handover.js";
+import { takeFingerprint } from "./fingerprint.js";
 
 interface Usage {
   input_tokens?: number | null;
@@ -152,6 +152,6 @@ export function fromAnthropic(
   checkOptions(options);
   const { provider = "anthropic" } = options;
   const reply = new Reply(`anthropic/${provider}`, provider);
-  reply.request = takeOver();
+  reply.request = takeFingerprint();
   return readStream(stream, new EventReader(reply));
 }

@@ -24,7 +24,9 @@ export async function startMockModel() {
   const server = createServer(async (request, response) => {
     const body = await json(request);
     if (request.url === "/refunds") return (refunds.push(body), response.end());
-    const last = body.messages.at(-1);
+    const isEarly = body.messages.filter(({ role }) => role === "tool").length < 2;
+    const asksTwice = body.messages.some((message) => textOf(message) === "refund twice");
+    const last = asksTwice && isEarly ? { role: "user", content: "refund" } : body.messages.at(-1);
     if (textOf(last) === "fail") {
       response.writeHead(400, { "content-type": "application/json" });
       return response.end(JSON.stringify({ error: { message: "The model refused.", type: "invalid_request_error" } }));

@@ -9,8 +9,7 @@ import { startServer } from "./start-server.js";
 const SERVERS = [
   { title: "LangGraph", name: "langgraph" },
   { title: "LangGraph with emitInterruptOutcome", name: "langgraph", path: "/outcome" },
-  // It counts the interrupted run's tokens again in the run that resumes it.
-  { title: "Mastra", name: "mastra", resumedTokens: 20 },
+  { title: "Mastra", name: "mastra" },
   { title: "TanStack AI", name: "tanstack" },
   // Its interrupt tools have no code: the answer is the result.
   { title: "CopilotKit", name: "copilotkit", path: "/agent/default/run", approved: { approved: true }, refunds: [] },
@@ -20,7 +19,7 @@ const inputTokens = (usage) => usage.reduce((sum, entry) => sum + entry.inputTok
 const callsIn = (messages) => messages.flatMap(({ toolCalls = [] }) => toolCalls.map((call) => call.function));
 
 for (const { title, name, path = "/", ...differences } of SERVERS) {
-  const { approved = { refunded: 5 }, refunds = [{ amount: 5 }], resumedTokens = 10 } = differences;
+  const { approved = { refunded: 5 }, refunds = [{ amount: 5 }] } = differences;
   describe(`a ${title} server`, () => {
     const refundText = `Result: ${JSON.stringify(approved)}`;
     let model, server, endpoint, log, client;
@@ -118,10 +117,21 @@ for (const { title, name, path = "/", ...differences } of SERVERS) {
         const done = await parent.run(resumeInput(asked, resolveApproval(id, true)));
         assert.deepEqual([done.result, done.pendingToolCallIds, model.refunds], [{ output: refundText }, [], refunds]);
         assert.deepEqual(callsIn(done.messages).slice(1), [{ name: "refund", arguments: '{"amount":5}' }]);
-        assert.deepEqual([inputTokens(asked.usage), inputTokens(done.usage)], [10, resumedTokens]);
+        assert.deepEqual([inputTokens(asked.usage), inputTokens(done.usage)], [10, 10]);
         assert.deepEqual(
           logs.filter(({ level }) => level !== "debug"),
           [],
+        );
+      });
+
+      it("counts each model call once, through two approvals", async () => {
+        const { parent } = await serveParent();
+        const runs = [await parent.run({ messages: [user("refund twice")] })];
+        for (let last; (last = runs.at(-1)).outcome === "interrupt";)
+          runs.push(await parent.run(resumeInput(last, resolveApproval(last.interrupts[0].id, true))));
+        assert.deepEqual(
+          runs.map(({ usage }) => inputTokens(usage)),
+          [10, 10, 10],
         );
       });
 

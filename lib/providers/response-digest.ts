@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 
 /** A digest of one response so far. It is taken as the response streams, and again from the history, to show a change. */
-export class Said {
+export class ResponseDigest {
   readonly #hash = createHash("sha256");
   /** Hashed only on demand, since most responses never ask. */
   #pending = "";

@@ -18,8 +18,8 @@ export function abortable<T>(work: T | PromiseLike<T>, signal: AbortSignal | und
   });
 }
 
-/** One request and its response, in which no wait outlasts its patience or the caller's signal. */
-export class Exchange {
+/** One request and its response, in which no wait outlasts its timeout or the caller's signal. */
+export class TimedRequest {
   readonly #abort = new AbortController();
   readonly #signal: AbortSignal | undefined;
   readonly #follow = (): void => this.#abort.abort(this.#signal?.reason);
@@ -32,11 +32,11 @@ export class Exchange {
     signal?.addEventListener("abort", this.#follow);
   }
 
-  async open(send: typeof fetch, url: URL, init: RequestInit, patienceMs: number): Promise<Response> {
+  async open(send: typeof fetch, url: URL, init: RequestInit, timeoutMs: number): Promise<Response> {
     try {
       // A redirect would carry the conversation, and any custom credential header, to a host nobody chose.
       const sent = send(url, { ...init, redirect: "manual", signal: this.#abort.signal });
-      const response = await this.#within(patienceMs, sent);
+      const response = await this.#within(timeoutMs, sent);
       this.#body = response.body?.getReader();
       return response;
     } catch (cause) {
@@ -46,10 +46,10 @@ export class Exchange {
   }
 
   /** Resolves to the next piece of the body's text, or to `undefined` at its end. */
-  async read(patienceMs: number): Promise<string | undefined> {
+  async read(timeoutMs: number): Promise<string | undefined> {
     try {
       this.#abort.signal.throwIfAborted();
-      const bytes = this.#body && (await this.#within(patienceMs, this.#body.read())).value;
+      const bytes = this.#body && (await this.#within(timeoutMs, this.#body.read())).value;
       return bytes && this.#decoder.decode(bytes, { stream: true });
     } catch (cause) {
       this.#abort.signal.throwIfAborted();
@@ -63,9 +63,9 @@ export class Exchange {
   }
 
   /** The clock runs only while we wait on the server, so a slow reader is never taken for a stalled server. */
-  async #within<T>(patienceMs: number, work: Promise<T>): Promise<T> {
-    const stall = () => this.#abort.abort(new AguiClientError("stalled", `nothing came for ${patienceMs} ms`));
-    const timer = setTimeout(stall, patienceMs);
+  async #within<T>(timeoutMs: number, work: Promise<T>): Promise<T> {
+    const stall = () => this.#abort.abort(new AguiClientError("stalled", `nothing came for ${timeoutMs} ms`));
+    const timer = setTimeout(stall, timeoutMs);
     try {
       return await work;
     } finally {

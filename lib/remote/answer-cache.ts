@@ -1,12 +1,12 @@
-import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { Turn } from "../../types/agent.js";
 import type { RemoteCacheOptions } from "../../types/remote.js";
+import { digest, identityOf } from "../identity.js";
 
 const LARGEST_CHARS = 2 ** 20;
 
 /** Recent answers, by everything that could make two calls differ. */
-export class Answers {
+export class AnswerCache {
   readonly #kept: LRUCache<string, string>;
   readonly #shared: boolean;
 
@@ -18,11 +18,7 @@ export class Answers {
 
   /** A digest, so that the cache holds neither tokens nor tasks. */
   keyOf(toolName: string, message: string, token: string | undefined, turn: Turn | undefined): string {
-    const principal = turn?.principal;
-    const caller = this.#shared ? [] : [turn?.sessionId, principal?.issuer, principal?.tenant, principal?.id];
-    return createHash("sha256")
-      .update(JSON.stringify([toolName, message, token, caller]))
-      .digest("base64");
+    return digest([toolName, message, token, this.#shared || [turn?.sessionId, identityOf(turn?.principal)]]);
   }
 
   get(key: string): string | undefined {

@@ -3,7 +3,7 @@ interface Dispatcher {
 }
 
 /** Node's `fetch` gives up on a server that is silent for this long. */
-export const NODE_PATIENCE_MS = 300_000;
+export const NODE_TIMEOUT_MS = 300_000;
 
 /** Goes through the process's own dispatcher, which may be a proxy's, with that one's time limits lifted. */
 const dispatcher: Dispatcher = {
@@ -16,4 +16,4 @@ const dispatcher: Dispatcher = {
 };
 
 /** The global `fetch`, with no time limit of its own. A browser has none, and ignores the `dispatcher`. */
-export const patientFetch: typeof fetch = (url, init) => fetch(url, { ...init, dispatcher } as RequestInit);
+export const untimedFetch: typeof fetch = (url, init) => fetch(url, { ...init, dispatcher } as RequestInit);

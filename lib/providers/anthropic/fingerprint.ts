@@ -5,13 +5,13 @@
  */
 const justBuilt: string[] = [];
 
-export function handOver(fingerprint: string): void {
+export function leaveFingerprint(fingerprint: string): void {
   justBuilt.push(fingerprint);
   queueMicrotask(() => (justBuilt.length = 0));
 }
 
 /** With several requests under way, nothing says which one a stream belongs to. */
-export function takeOver(): string | undefined {
+export function takeFingerprint(): string | undefined {
   const [only, another] = justBuilt.splice(0);
   return another ? undefined : only;
 }

@@ -3,7 +3,7 @@ import type { Message } from "@ag-ui/core";
 const isOwn = ({ subagentRunId }: Message) => subagentRunId === undefined;
 
 /** Finds what the agent itself newly said. Some servers only stream it, some only restate it, and most do both. */
-export class Answer {
+export class AnswerText {
   readonly #question: Message | undefined;
   /** How much of each assistant message the caller already had. */
   readonly #heard = new Map<string, number>();
@@ -30,7 +30,7 @@ export class Answer {
     if (message && isOwn(message)) this.#streamed.set(message.id, message);
   }
 
-  restate(snapshot: readonly Message[]): void {
+  takeSnapshot(snapshot: readonly Message[]): void {
     this.#places = new Map(snapshot.map(({ id }, index) => [id, index]));
   }
 

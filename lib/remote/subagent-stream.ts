@@ -4,7 +4,7 @@ import type { Attributed, Emit } from "../../types/bus.js";
 import type { AguiEvent, EventOf, OutputEvent } from "../../types/protocol.js";
 import type { RemoteAgentResult } from "../../types/remote.js";
 import type { Question } from "../../types/waiting.js";
-import { checkPending } from "../client/allowance.js";
+import { checkPending } from "../client/limits.js";
 import { toJson } from "../protocol/json.js";
 import type { OnCopy } from "../protocol/patch.js";
 import { Transcript } from "../protocol/transcript.js";
@@ -47,8 +47,8 @@ interface Subagent {
   parentToolCallId?: string;
 }
 
-/** What a relay has to remember from one of the remote's runs to the next, as JSON. */
-export interface RelayState {
+/** What a stream has to remember from one of the remote's runs to the next, as JSON. */
+export interface StreamState {
   sent: Message[];
   owners: [string, string][];
   children: [string | undefined, string][];
@@ -59,13 +59,13 @@ export interface RelayState {
   iteration: number;
 }
 
-/** The state of a relay whose one subagent, the remote itself, has yet to say anything. */
-export function firstState(remote: Subagent): RelayState {
+/** The state of a stream whose one subagent, the remote itself, has yet to say anything. */
+export function firstState(remote: Subagent): StreamState {
   return { sent: [], owners: [], children: [], open: [remote], ended: [], unanswered: [], spawned: 0, iteration: 0 };
 }
 
-/** Retells one call's remote runs on the caller's bus as one subagent, under ids that nothing else can have. */
-export class Relay {
+/** Shows one call's remote runs on the caller's bus as one subagent, under ids that nothing else can have. */
+export class SubagentStream {
   readonly #emit: Emit;
   readonly #turn: Turn | undefined;
   readonly #id: string;
@@ -89,7 +89,7 @@ export class Relay {
     id: string,
     causation: Attributed["causation"],
     onCopy: OnCopy,
-    state: RelayState,
+    state: StreamState,
   ) {
     this.#emit = emit;
     this.#turn = turn;
@@ -105,7 +105,7 @@ export class Relay {
     this.#iteration = state.iteration;
   }
 
-  get state(): RelayState {
+  get state(): StreamState {
     return {
       sent: [...this.#sent.messages],
       owners: [...this.#owners],
@@ -127,7 +127,7 @@ export class Relay {
     if (PRIVATE.has(event.type) || (event.type === "CUSTOM" && !PROGRESS.has(event.name))) return;
     if (event.type === "SUBAGENT_STARTED") return this.#startChild(event);
     if (event.type === "SUBAGENT_ERROR") return this.#endChild(event.subagentRunId, { error: event.message });
-    if (event.type !== "SUBAGENT_FINISHED") return this.#send(this.#retold(event as OutputEvent));
+    if (event.type !== "SUBAGENT_FINISHED") return this.#send(this.#asOurs(event as OutputEvent));
     // A suspended one stays open: the middleware suspends it with our own run, and the remote's next run goes on.
     if (event.outcome?.type !== "suspended") this.#endChild(event.subagentRunId, { result: event.result as unknown });
   }
@@ -198,7 +198,7 @@ export class Relay {
     }
   }
 
-  #retold({ rawEvent, ...fields }: OutputEvent): OutputEvent {
+  #asOurs({ rawEvent, ...fields }: OutputEvent): OutputEvent {
     const event = fields as OutputEvent & Ids;
     if (event.messageId !== undefined) event.messageId = this.#ours(event.messageId);
     if (event.toolCallId !== undefined) event.toolCallId = this.#ours(event.toolCallId);

@@ -11,7 +11,7 @@ export function checkPending(count: number, what: string): void {
 }
 
 /** How much a peer may make us hold: what it sends, what its patches duplicate and what its snapshots carry over. */
-export class Allowance {
+export class ResponseLimit {
   readonly #limit: number;
   #spent = 0;
 
