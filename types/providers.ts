@@ -202,6 +202,15 @@ export interface AiSdkToolsOptions {
 /** What an AI SDK schema makes of a value. */
 export type AiSdkValidation = { success: true; value: unknown } | { success: false; error: Error };
 
+/** Part of a user message in the OpenAI Agents SDK. */
+export type OpenAIAgentsPart =
+  | { type: "input_text"; text: string }
+  | { type: "input_image"; image: string | { id: string } }
+  | { type: "input_file"; file: string | { id: string }; filename?: string };
+
+/** What to give the OpenAI Agents SDK's `run`. */
+export type OpenAIAgentsInput = { role: "user"; content: OpenAIAgentsPart[] }[];
+
 /** What the OpenAI Agents SDK's `run` resolves to with `stream: true`. */
 export interface OpenAIAgentsRun extends AsyncIterable<{ type: string }> {
   readonly newItems: readonly object[];
@@ -209,7 +218,7 @@ export interface OpenAIAgentsRun extends AsyncIterable<{ type: string }> {
 }
 
 /** The input of a LangGraph graph whose state has `messages`. */
-export type LangGraphInput = Record<"messages", { role: string; content: string }[]>;
+export type LangGraphInput = Record<"messages", { role: string; content: string | { type: string }[] }[]>;
 
 /** Codes of the `AguiError` that a model's stream throws when it does not hold a whole answer. */
 export type ModelErrorCode =

@@ -16,7 +16,7 @@ export { fromAiSdkTools } from "./ai-sdk/tools.js";
 export { toAnthropic } from "./anthropic/request.js";
 export { fromAnthropic } from "./anthropic/stream.js";
 export { fromLangGraph, toLangGraph } from "./frameworks/langgraph.js";
-export { fromOpenAIAgents } from "./frameworks/openai-agents.js";
+export { fromOpenAIAgents, toOpenAIAgents } from "./frameworks/openai-agents.js";
 export { toOpenAI } from "./openai/request.js";
 export { fromOpenAI } from "./openai/stream.js";
 export { toOpenAIResponses } from "./openai-responses/request.js";

@@ -110,7 +110,9 @@ describe("a prompt", () => {
   });
 
   it("names an option that it does not know", () => {
-    for (const [name, bridge] of Object.entries(providers)) {
+    // The bridges to agent frameworks take no options.
+    const withOptions = Object.entries(providers).filter(([name]) => !/LangGraph|OpenAIAgents/.test(name));
+    for (const [name, bridge] of withOptions) {
       assert.throws(() => bridge(turnOf(), { sytem: "" }), new RegExp(` ${name}: .*options.sytem is not a known key`));
     }
   });

@@ -1,7 +1,9 @@
-import type { PipeItem, Turn } from "../../../types/agent.js";
-import type { LangGraphInput } from "../../../types/providers.js";
+import type { PipeItem } from "../../../types/agent.js";
+import type { LangGraphInput, OpenAIPart, PromptSource } from "../../../types/providers.js";
 import { NOT_COMPLETED } from "../../conversation/results.js";
-import { finishedCall } from "./finished-call.js";
+import { PDF } from "../file-format.js";
+import { toOpenAI } from "../openai/request.js";
+import { finishedCall, newMessageOf } from "./messages.js";
 
 interface Message {
   type: string;
@@ -18,21 +20,32 @@ type Chunk = ["values", { messages?: Message[] }] | ["messages", [Message, { ls_
 const MISUSE =
   'fromLangGraph: expected the stream of `await graph.stream(input, { streamMode: ["messages", "values"] })`';
 
+/** LangChain reads Chat Completions' text and images whichever model it calls, but has a form of its own for a file. */
+function toBlock(part: OpenAIPart): object {
+  if (part.type !== "file") return part;
+  if ("file_id" in part.file) return { type: "file", source_type: "id", id: part.file.file_id };
+  const { file_data: url, filename } = part.file;
+  const data = url.slice(url.indexOf(",") + 1);
+  return { type: "file", source_type: "base64", mime_type: PDF, data, metadata: { filename } };
+}
+
 /**
- * The text of the user's message as a graph's input. If the graph was left at an interrupt, each of its calls is first given a result, since
+ * The user's new message as a graph's input. If the graph was left at an interrupt, each of its calls is first given a result, since
  * a model refuses one that has none.
  *
  * @example
  * await graph.stream(toLangGraph(turn, await graph.getState(config)), config);
  */
-export function toLangGraph({ input }: Pick<Turn, "input">, state: { values: object }): LangGraphInput {
+export function toLangGraph(turn: PromptSource, state: { values: object }): LangGraphInput {
   const { messages = [] } = state.values as { messages?: Message[] };
   const replyAt = messages.findLastIndex(({ type }) => type !== "tool");
   const results = new Map(messages.slice(replyAt + 1).map((result) => [result.tool_call_id, result]));
   const calls = messages[replyAt]?.tool_calls ?? [];
   // New input discards what an interrupted step had written, so the results that it did get are given again.
   const answers = calls.map(({ id }) => results.get(id) ?? { role: "tool", tool_call_id: id, content: NOT_COMPLETED });
-  return { messages: [...(answers as LangGraphInput["messages"]), { role: "user", content: input }] };
+  const content = toOpenAI(newMessageOf(turn)).messages[0]?.content ?? "";
+  const message = { role: "user", content: typeof content === "string" ? content : content.map(toBlock) };
+  return { messages: [...answers, message] } as LangGraphInput;
 }
 
 /** A failure's text is the error that the tool threw, which is not for the user. */

@@ -1,6 +1,13 @@
 import type { PipeItem } from "../../../types/agent.js";
-import type { OpenAIAgentsRun } from "../../../types/providers.js";
-import { finishedCall } from "./finished-call.js";
+import type {
+  OpenAIAgentsInput,
+  OpenAIAgentsPart,
+  OpenAIAgentsRun,
+  OpenAIResponsesPart,
+  PromptSource,
+} from "../../../types/providers.js";
+import { toOpenAIResponses } from "../openai-responses/request.js";
+import { finishedCall, newMessageOf } from "./messages.js";
 
 interface RunItem {
   type: string;
@@ -20,6 +27,25 @@ interface StreamEvent {
   item?: RunItem;
 }
 
+function toPart(part: OpenAIResponsesPart): OpenAIAgentsPart {
+  if (part.type === "input_text") return part;
+  const handle = { id: part.file_id ?? "" };
+  if (part.type === "input_image") return { type: part.type, image: part.image_url ?? handle };
+  return { type: part.type, file: part.file_data ?? part.file_url ?? handle, filename: part.filename };
+}
+
+/**
+ * The user's new message as the input of the OpenAI Agents SDK's `run`.
+ *
+ * @example
+ * await run(agent, toOpenAIAgents(turn), { stream: true, session });
+ */
+export function toOpenAIAgents(turn: PromptSource): OpenAIAgentsInput {
+  return toOpenAIResponses(newMessageOf(turn)).input.flatMap((item) =>
+    "role" in item && item.role === "user" ? { role: item.role, content: item.content.map(toPart) } : [],
+  );
+}
+
 /** The run's items also hold the calls that it made before it was paused, which its stream does not repeat. */
 function callOf({ rawItem: { callId, name }, output, executionStatus }: RunItem, run: OpenAIAgentsRun): PipeItem[] {
   const call = (run.newItems as RunItem[]).findLast(
@@ -32,7 +58,7 @@ function callOf({ rawItem: { callId, name }, output, executionStatus }: RunItem,
  * A streamed run of the OpenAI Agents SDK as a source for `turn.pipe`: its text, its finished function calls and its usage.
  *
  * @example
- * await turn.pipe(fromOpenAIAgents(await run(agent, turn.input, { stream: true, signal: turn.signal })));
+ * await turn.pipe(fromOpenAIAgents(await run(agent, toOpenAIAgents(turn), { stream: true, signal: turn.signal })));
  */
 export async function* fromOpenAIAgents(run: OpenAIAgentsRun): AsyncIterable<PipeItem> {
   if (!(Symbol.asyncIterator in Object(run)))

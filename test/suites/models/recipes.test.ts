@@ -13,6 +13,7 @@ import OpenAI from "openai";
 import { z } from "zod";
 import { resolveApproval } from "../../../lib/client/index.js";
 import { createTestChat } from "../../../lib/testing/index.js";
+import { inline } from "../../providers/models.js";
 import { say, use, useStrictServer } from "../../providers/strict-server.js";
 import { blocks, root } from "../../support/docs.js";
 import { listen, recordingLogger } from "../../support/server.js";
@@ -98,6 +99,15 @@ for (const [name, mount, { allow, deny }] of [
       assert.deepEqual([text, interrupts.length, refunded], ["One moment.", 1, []]);
       return { chat, refunded };
     }
+
+    it("passes the user's image and document on to the model", async () => {
+      const attachments = [inline("image", "image/png"), inline("document", "application/pdf")];
+      const chat = createTestChat({ agent: await mount(api.url, () => {}) });
+      assert.equal((await chat.send([{ type: "text", text: "Look" }, ...attachments])).text, "Done.");
+      const sent = JSON.stringify(api.requests[0]);
+      for (const value of ["Look", ...attachments.map(({ source }) => source.value)])
+        assert.ok(sent.includes(value), value);
+    });
 
     it("keeps the text of a tool's error from the user", async () => {
       const execute = () => Promise.reject(new Error("sk-secret"));
