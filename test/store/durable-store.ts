@@ -115,8 +115,11 @@ export function describeDurableStore(title, start) {
 
       for (const each of [a, b]) await eventually(async () => (await each.say("t", "Back?", "bob")).text === "Back?");
       // A commit that was refused may still land, and then it is all there: the message, and that its turn failed.
-      for (const thread of [await b.read("new", "bob"), await b.read("newer", "bob")].filter(Boolean))
-        assert.deepEqual([thread.messages[0].content, thread.lastTurn.status], ["refund 30", "error"]);
+      for (const threadId of ["new", "newer"]) {
+        let thread;
+        await eventually(async () => (thread = await b.read(threadId, "bob"))?.lastTurn.status !== "running");
+        if (thread) assert.deepEqual([thread.messages[0].content, thread.lastTurn.status], ["refund 30", "error"]);
+      }
       assert.deepEqual(effects, done);
       await finishThreads(b, effects);
     });
