@@ -250,6 +250,25 @@ describe("a server tool", () => {
 });
 
 describe("the adapter on a bus", () => {
+  it("shows a listener the loop's reasoning, events, usage and questions too", async () => {
+    const bus = createBus();
+    const names = ["thinking.step", "agui.event", "llm.usage", "llm.stream.end", "hitl.requested", "hitl.responded"];
+    const heard = record(bus, ...names);
+    async function agent(turn) {
+      turn.reasoning("Hm");
+      turn.custom("progress", 1);
+      turn.usage({ inputTokens: 1 });
+      turn.endMessage();
+      await turn.ask({ prompt: "Name?" });
+    }
+    const { client, last } = await converse({ bus, agent });
+    await client.send({ resume: [{ interruptId: last.outcome.interrupts[0].id, status: "cancelled" }] });
+    assert.deepEqual(
+      heard.map(({ event }) => event),
+      names,
+    );
+  });
+
   it("shows a listener everything, and marks its calls as handled", async () => {
     const bus = createBus();
     const names = [

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { mock } from "node:test";
 import { createBus } from "../../lib/index.js";
 import { createTestChat } from "../../lib/testing/index.js";
 import { cluster, eventually, latch } from "../support/replicas.js";
@@ -147,10 +148,12 @@ for (const [what, { durable, begin }] of Object.entries(unattended)) {
 }
 
 describe("an agent that has resume, and is not durable,", () => {
+  afterEach(() => mock.restoreAll());
+
   const moments = {
     "was running": { wait: () => latch(), said: "Resumed with []" },
     "was waiting for a timeout": {
-      wait: (turn) => turn.ask({ prompt: "There?", timeoutMs: 300 }),
+      wait: (turn) => turn.ask({ prompt: "There?", timeoutMs: DAY_MS / 2 }),
       said: "Resumed with [expired]",
     },
   };
@@ -166,6 +169,8 @@ describe("an agent that has resume, and is not durable,", () => {
       const run = await a.openDetachable(input());
       await (when === "was running" ? eventually(() => runs > 0) : run.done);
       await a.crash();
+      const { now } = Date;
+      if (when !== "was running") mock.method(Date, "now", () => now() + DAY_MS);
       const b = await replica({ agent });
       await eventually(async () => (await statusOf(b)) === "success");
       assert.deepEqual([await contentsOf(b), runs], [["hi", said], 1]);

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { createBus } from "../../lib/index.js";
 import { aborted, tool } from "../support/core.js";
 import { adasThread, as, office } from "../support/office.js";
-import { eventually, latch } from "../support/replicas.js";
+import { eventually, latch, routesOf } from "../support/replicas.js";
 import { input, officialClient, openRun, post, serve, user } from "../support/server.js";
 import { frontend, outline, toolMessage } from "../support/waiting.js";
 
@@ -118,37 +119,44 @@ describe('under history: "server" alone', () => {
   });
 });
 
-describe("what was written as the user disconnected", () => {
-  /** Resolves to what the model sees when the user then has their message answered again. */
-  async function regeneratedAfter(work) {
-    const [message, begun] = [user("Go"), latch()];
-    let runs = 0;
-    const agent = (turn) => (runs++ > 0 ? outline(turn.messages) : work(turn, begun.open));
-    const { url, router } = await serve({ agent });
-    const run = await openRun(url, input({ messages: [message] }));
-    await begun;
-    run.abort();
-    await eventually(async () => (await router.getThread(THREAD)).lastTurn.status === "cancelled");
-    return (await post(url, input({ messages: [message] }))).last.result;
-  }
-
-  it("can be regenerated if it is text", async () => {
-    const work = (turn, begun) => (turn.text("Half"), begun(), aborted(turn.signal));
-    assert.deepEqual(await regeneratedAfter(work), ["user: Go"]);
-  });
-
-  it("stays if it is a call's result", async () => {
-    async function work(turn, begun) {
-      await turn.callTool(
-        { id: "c", name: "mail" },
-        tool("mail", () => "Sent"),
+for (const how of ["disconnected", "stopped a detached run"]) {
+  describe(`what was written as the user ${how}`, () => {
+    /** Resolves to what the model sees when the user then has their message answered again. */
+    async function regeneratedAfter(work) {
+      const [message, begun] = [user("Go"), latch()];
+      let runs = 0;
+      const agent = (turn) => (runs++ > 0 ? outline(turn.messages) : work(turn, begun.open));
+      const { url, router, server } = await serve({ agent });
+      const left = once(server, "request").then(([, response]) => once(response, "close"));
+      const run = await openRun(
+        how === "disconnected" ? url : `${url}/agent/default/run`,
+        input({ messages: [message] }),
       );
-      begun();
-      await aborted(turn.signal);
+      await begun;
+      run.abort();
+      if (how !== "disconnected") await (await left, routesOf(url).client.stop("t"));
+      await eventually(async () => (await router.getThread(THREAD)).lastTurn.status === "cancelled");
+      return (await post(url, input({ messages: [message] }))).last.result;
     }
-    assert.deepEqual(await regeneratedAfter(work), ["user: Go", "assistant: [c]", "tool: c Sent"]);
+
+    it("can be regenerated if it is text", async () => {
+      const work = (turn, begun) => (turn.text("Half"), begun(), aborted(turn.signal));
+      assert.deepEqual(await regeneratedAfter(work), ["user: Go"]);
+    });
+
+    it("stays if it is a call's result", async () => {
+      async function work(turn, begun) {
+        await turn.callTool(
+          { id: "c", name: "mail" },
+          tool("mail", () => "Sent"),
+        );
+        begun();
+        await aborted(turn.signal);
+      }
+      assert.deepEqual(await regeneratedAfter(work), ["user: Go", "assistant: [c]", "tool: c Sent"]);
+    });
   });
-});
+}
 
 describe("what a client wrote, and the server has not seen", () => {
   const refusing = (event) => /forbidden/.test(event.content ?? event.output) && event.veto("No.");
