@@ -38,36 +38,40 @@ export const isLeftBySubagent = ({ stage, parentId }: Call): boolean => stage ==
 export class Calls {
   /** Counts changes. */
   revision = 0;
-  readonly #all = new Map<string, Call>();
+  #all?: Map<string, Call>;
   /** The unfinished calls, by the id that the host used. */
-  readonly #unfinished = new Map<string, Call[]>();
-  readonly #changed = new Set<Call>();
+  #unfinished?: Map<string, Call[]>;
+  #changed?: Set<Call>;
 
   get all(): Call[] {
-    return [...this.#all.values()];
+    return this.#all ? [...this.#all.values()] : [];
   }
 
   get pending(): Call[] {
-    return [...this.#unfinished.values()].flat();
+    return this.#unfinished ? [...this.#unfinished.values()].flat() : [];
+  }
+
+  get hasChanges(): boolean {
+    return this.#changed !== undefined;
   }
 
   get(id: string | undefined): Call | undefined {
-    return id === undefined ? undefined : this.#all.get(id);
+    return id === undefined ? undefined : this.#all?.get(id);
   }
 
   /** The unfinished calls that the host could mean by an id, oldest first. */
   named(hostId: string | undefined): readonly Call[] {
     if (hostId === undefined) return [];
-    const named = this.#unfinished.get(hostId) ?? [];
-    const own = this.#all.get(hostId);
+    const named = this.#unfinished?.get(hostId) ?? [];
+    const own = this.#all?.get(hostId);
     return own && own.stage !== "done" && own.hostId !== hostId ? [own, ...named] : named;
   }
 
   /** Adds a call, or replaces the one that has its id. */
   put(call: Call): Call {
-    const before = this.#all.get(call.id);
+    const before = this.#all?.get(call.id);
     if (before) this.#unlist(before);
-    this.#all.set(call.id, call);
+    (this.#all ??= new Map()).set(call.id, call);
     return this.#list(call);
   }
 
@@ -84,8 +88,8 @@ export class Calls {
   }
 
   takeChanges(): Call[] {
-    const changed = [...this.#changed];
-    this.#changed.clear();
+    const changed = [...(this.#changed ?? [])];
+    this.#changed = undefined;
     return changed;
   }
 
@@ -99,18 +103,19 @@ export class Calls {
 
   #note(call: Call): void {
     this.revision++;
-    this.#changed.add(call);
+    (this.#changed ??= new Set()).add(call);
   }
 
   #list(call: Call): Call {
-    if (call.stage !== "done") this.#unfinished.set(call.hostId, [...(this.#unfinished.get(call.hostId) ?? []), call]);
+    const unfinished = (this.#unfinished ??= new Map<string, Call[]>());
+    if (call.stage !== "done") unfinished.set(call.hostId, [...(unfinished.get(call.hostId) ?? []), call]);
     this.#note(call);
     return call;
   }
 
   #unlist(call: Call): void {
-    const others = this.#unfinished.get(call.hostId)?.filter((other) => other !== call);
-    if (others?.length) this.#unfinished.set(call.hostId, others);
-    else this.#unfinished.delete(call.hostId);
+    const others = this.#unfinished?.get(call.hostId)?.filter((other) => other !== call);
+    if (others?.length) this.#unfinished?.set(call.hostId, others);
+    else this.#unfinished?.delete(call.hostId);
   }
 }

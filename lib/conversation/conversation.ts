@@ -4,6 +4,7 @@ import { estimateBytes } from "../protocol/size.js";
 import { type Call, Calls } from "./calls.js";
 import type { SentState } from "./client-state.js";
 import { History, type HistoryEntry } from "./history.js";
+import { NO_ENTRIES, NO_MEMBERS } from "./none.js";
 import { saysNotRun } from "./results.js";
 import { SharedState, type StateEntry } from "./state.js";
 import { type Ending, type TurnFields, TurnRecord } from "./turn-record.js";
@@ -69,16 +70,21 @@ export class Conversation {
   turns = new Map<string, TurnRecord>();
   /** The turn that was in front last, if it has ended. If it failed, it may have waits that `resume` can still take up. */
   last?: TurnRecord;
-  closed = new Map<string, ClosedWait>();
   decisions: Decision[] = [];
   requests: Request[] = [];
   /** The ids of the messages that the thread had when it was deleted. */
-  forgotten = new Set<string>();
-  pinned = new Set<string>();
+  forgotten: ReadonlySet<string> = NO_MEMBERS;
   sentStates: SentState[] = [];
   /** How many messages the thread had, and the state's revision, when a client was last sent them. */
   sent = { count: 0, stateRevision: 0 };
+  #closed?: Map<string, ClosedWait>;
+  /** The approved calls that have run. */
+  #pinned?: Set<string>;
   #keptBytes = 0;
+
+  get closed(): ReadonlyMap<string, ClosedWait> {
+    return this.#closed ?? NO_ENTRIES;
+  }
 
   get front(): TurnRecord | undefined {
     for (const turn of this.turns.values()) if (turn.isInFront) return turn;
@@ -96,6 +102,13 @@ export class Conversation {
     return false;
   }
 
+  /** Whether {@link takeChanges} has any. */
+  get hasChanges(): boolean {
+    if (this.history.transcript.changes || this.state.hasChanges || this.last?.calls.hasChanges) return true;
+    for (const { calls } of this.turns.values()) if (calls.hasChanges) return true;
+    return false;
+  }
+
   get isStateUnsent(): boolean {
     return this.state.revision !== this.sent.stateRevision;
   }
@@ -108,7 +121,8 @@ export class Conversation {
 
   /** The open turns, and the last. */
   get known(): TurnRecord[] {
-    return [...(this.last ? [this.last] : []), ...this.turns.values()];
+    const open = [...this.turns.values()];
+    return this.last ? [this.last, ...open] : open;
   }
 
   turn(id: string): TurnRecord | undefined {
@@ -117,10 +131,10 @@ export class Conversation {
 
   /** Whether no fork may leave this message out: it is unsent, an approved call's, or where a turn stepped aside. */
   isPinned(message: Message): boolean {
-    if (message.role === "tool" && this.pinned.has(message.toolCallId)) return true;
+    if (message.role === "tool" && this.#pinned?.has(message.toolCallId)) return true;
     // Nothing is lost with the news that a call did not run.
     if (this.history.isUnsent(message) && !saysNotRun(message)) return true;
-    if (message.role === "assistant" && message.toolCalls?.some(({ id }) => this.pinned.has(id))) return true;
+    if (message.role === "assistant" && message.toolCalls?.some(({ id }) => this.#pinned?.has(id))) return true;
     for (const { fields } of this.turns.values()) if (fields.anchor === message.id) return true;
     return false;
   }
@@ -144,7 +158,7 @@ export class Conversation {
         if (this.requests.push(entry) > REMEMBERED_REQUESTS) this.requests.shift();
         return;
       case "pin":
-        return void this.pinned.add(entry.callId);
+        return void (this.#pinned ??= new Set()).add(entry.callId);
       case "turn":
         Object.assign((this.turn(entry.turnId) ?? this.#open(entry.turnId, entry.inherits)).fields, entry.fields);
         if (entry.fields.phase === "running") this.last = undefined;
@@ -156,11 +170,10 @@ export class Conversation {
 
   /** The entries for what turns have written to the transcript, the state and their calls. They are applied already. */
   takeChanges(fromClient = false): Entry[] {
-    const entries: Entry[] = [...this.history.takeChanges(fromClient), ...this.state.takeChanges()];
-    for (const { id: turnId, calls } of this.known) {
-      const changed = calls.takeChanges();
-      if (changed.length > 0) entries.push({ type: "calls", turnId, calls: changed });
-    }
+    const entries: Entry[] = this.history.takeChanges(fromClient);
+    if (this.state.hasChanges) entries.push(this.state.takeChanges());
+    for (const { id: turnId, calls } of this.known)
+      if (calls.hasChanges) entries.push({ type: "calls", turnId, calls: calls.takeChanges() });
     return entries;
   }
 
@@ -168,7 +181,7 @@ export class Conversation {
   toEntries(): Entry[] {
     const { decisions, requests, sentStates, isStateUnsent } = this;
     const sentCount = this.sent.count;
-    const kept = { forgotten: [...this.forgotten], pinned: [...this.pinned], closed: [...this.closed] };
+    const kept = { forgotten: [...this.forgotten], pinned: [...(this.#pinned ?? [])], closed: [...this.closed] };
     const { value } = this.state;
     return [
       { type: "reset", ...kept, decisions, requests, sentStates, sentCount, state: isStateUnsent ? undefined : value },
@@ -189,18 +202,15 @@ export class Conversation {
     this.state = new SharedState(sent.state);
     this.sent.count = sent.sentCount ?? 0;
     this.forgotten = new Set(forgotten);
-    this.pinned = new Set(pinned);
-    this.closed = new Map(closed);
+    this.#pinned = new Set(pinned);
+    this.#closed = new Map(closed);
     this.#keptBytes = estimateBytes(decisions) + ID_BYTES * (this.closed.size + this.forgotten.size);
   }
 
   #open(id: string, inherits = false): TurnRecord {
-    const turn = new TurnRecord(id);
-    if (inherits && this.last) {
-      const { calls, waits, outcomes, waitBytes, fields } = this.last;
-      Object.assign(turn, { calls, waits, outcomes, waitBytes });
-      Object.assign(turn.fields, fields, { durable: false, recoveries: 0, usage: [], unreported: [] });
-      for (const { wait } of outcomes.values()) Object.assign(this.closed.get(wait.id) ?? {}, { turnId: id });
+    const turn = new TurnRecord(id, inherits ? this.last : undefined);
+    if (inherits) {
+      for (const { wait } of turn.outcomes.values()) Object.assign(this.closed.get(wait.id) ?? {}, { turnId: id });
       this.last = undefined;
     }
     this.turns.set(id, turn);
@@ -217,13 +227,11 @@ export class Conversation {
         for (const call of entry.calls) turn.calls.put(call);
         return void turn.calls.takeChanges();
       case "wait":
-        if (!turn.waits.has(entry.wait.id)) turn.waitBytes += estimateBytes(entry.wait);
-        return void turn.waits.set(entry.wait.id, entry.wait);
+        return turn.putWait(entry.wait);
       case "answer":
         return this.#close(turn, entry);
       case "outcomes":
-        turn.waitBytes += estimateBytes(entry.outcomes);
-        for (const outcome of entry.outcomes) turn.outcomes.set(outcome.wait.id, outcome);
+        for (const outcome of entry.outcomes) turn.closeWait(outcome);
         return;
       case "end":
         turn.ending = entry.ending;
@@ -235,12 +243,10 @@ export class Conversation {
   #close(turn: TurnRecord, { waitId, response, by, at, dropped }: Extract<Entry, { type: "answer" }>): void {
     const wait = turn.waits.get(waitId) as Wait;
     const outcome = { wait, response, by, at };
-    turn.waits.delete(waitId);
-    turn.waitBytes += estimateBytes(response);
-    if (!dropped && wait.kind !== "tool") turn.outcomes.set(wait.id, outcome);
+    turn.closeWait(outcome, dropped);
     if (!isAsked(wait) && !turn.fields.delivered.includes(waitId)) return;
     const audience = isForInbox(wait) && audienceOf(wait);
-    this.closed.set(waitId, { turnId: turn.id, dropped, ...audience });
+    (this.#closed ??= new Map()).set(waitId, { turnId: turn.id, dropped, ...audience });
     this.#keptBytes += ID_BYTES;
     if (wait.kind !== "approval" && !audience) return;
     this.decisions.push(toDecision(turn.id, outcome));

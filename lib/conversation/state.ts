@@ -35,6 +35,10 @@ export class SharedState {
     return this.#value === undefined ? {} : this.#value;
   }
 
+  get hasChanges(): boolean {
+    return this.#changes !== undefined;
+  }
+
   get bytes(): number {
     return (this.#bytes ??= estimateBytes(this.#value));
   }
@@ -55,11 +59,10 @@ export class SharedState {
     this.#set(patches ? applyPatch(this.document, patches.flat()) : snapshot);
   }
 
-  takeChanges(): StateEntry[] {
+  takeChanges(): StateEntry {
     const changes = this.#changes;
     this.#changes = undefined;
-    if (!changes) return [];
-    return [changes === "whole" ? { type: "state", snapshot: this.#value } : { type: "state", patches: changes }];
+    return Array.isArray(changes) ? { type: "state", patches: changes } : { type: "state", snapshot: this.#value };
   }
 
   #set(value: unknown): void {

@@ -2,8 +2,10 @@ import type { TokenUsage } from "@ag-ui/core";
 import type { CancelReason } from "../../types/bus.js";
 import type { Principal } from "../../types/principal.js";
 import type { RecordedAnswer } from "../../types/waiting.js";
+import { estimateBytes } from "../protocol/size.js";
 import type { SpanRef } from "../telemetry/spans.js";
 import { type Call, Calls, isAtWork } from "./calls.js";
+import { NO_ENTRIES } from "./none.js";
 import { ASK_USER, NOT_APPROVED, NOT_COMPLETED, NOT_STARTED, OUTCOME_UNKNOWN } from "./results.js";
 import type { ResultContent } from "./results.js";
 import { askUserResult, denial, toContent } from "./results.js";
@@ -72,15 +74,38 @@ export class TurnRecord {
     unreported: [],
   };
   calls = new Calls();
-  /** The open waits, by id. */
-  waits = new Map<string, Wait>();
-  /** The waits that have ended, by id. */
-  outcomes = new Map<string, Outcome>();
-  /** The memory that those take. */
-  waitBytes = 0;
   ending?: Ending;
+  #waits?: Map<string, Wait>;
+  #outcomes?: Map<string, Outcome>;
+  #waitBytes = 0;
 
-  constructor(readonly id: string) {}
+  /** It takes over the calls and waits of a turn that `failed`, if one is given. */
+  constructor(
+    readonly id: string,
+    failed?: TurnRecord,
+  ) {
+    if (!failed) return;
+    Object.assign(this.fields, failed.fields, { durable: false, recoveries: 0, usage: [], unreported: [] });
+    this.calls = failed.calls;
+    this.#waits = failed.#waits;
+    this.#outcomes = failed.#outcomes;
+    this.#waitBytes = failed.#waitBytes;
+  }
+
+  /** The open waits, by id. */
+  get waits(): ReadonlyMap<string, Wait> {
+    return this.#waits ?? NO_ENTRIES;
+  }
+
+  /** The waits that have ended, by id. */
+  get outcomes(): ReadonlyMap<string, Outcome> {
+    return this.#outcomes ?? NO_ENTRIES;
+  }
+
+  /** The memory that those take. */
+  get waitBytes(): number {
+    return this.#waitBytes;
+  }
 
   get phase(): Phase {
     return this.fields.phase;
@@ -91,7 +116,7 @@ export class TurnRecord {
   }
 
   get open(): Wait[] {
-    return [...this.waits.values()];
+    return this.#waits ? [...this.#waits.values()] : [];
   }
 
   /** The answers to its questions, for a loop that starts again from its first line. */
@@ -112,6 +137,7 @@ export class TurnRecord {
 
   /** The wait that runs out first. A frontend call has no limit of its own while the user has a question, or work goes on. */
   get nextToExpire(): Wait | undefined {
+    if (this.waits.size === 0) return undefined;
     const { open } = this;
     const timed = this.phase === "running" || open.some(isAsked) ? open.filter(({ kind }) => kind !== "tool") : open;
     return timed.reduce<Wait | undefined>(
@@ -136,11 +162,25 @@ export class TurnRecord {
     });
   }
 
+  /** Opens a wait, or replaces the one that has its id. */
+  putWait(wait: Wait): void {
+    if (!this.waits.has(wait.id)) this.#waitBytes += estimateBytes(wait);
+    (this.#waits ??= new Map()).set(wait.id, wait);
+  }
+
+  /** Ends a wait, if it is open. Its outcome is kept only if a loop could need to be told of it. */
+  closeWait(outcome: Outcome, dropped = false): void {
+    const { wait, response } = outcome;
+    this.#waitBytes += estimateBytes(this.#waits?.delete(wait.id) ? response : outcome);
+    if (!dropped && wait.kind !== "tool") (this.#outcomes ??= new Map()).set(wait.id, outcome);
+  }
+
   /** The results of the server calls that nothing is working on any more, but for those that `waits` hold up. */
   resultsOfUnfinished(waits: readonly Wait[] = []): [Call, ResultContent][] {
+    const { pending } = this.calls;
+    if (pending.length === 0) return [];
     const spared = this.calls.withAncestors(waits.map(({ toolCallId, spawnerId }) => toolCallId ?? spawnerId));
-    const unfinished = this.calls.pending.filter((call) => (isAtWork(call) || call.interim) && !spared.has(call));
-    if (unfinished.length === 0) return [];
+    const unfinished = pending.filter((call) => (isAtWork(call) || call.interim) && !spared.has(call));
     const outcomes = this.outcomesByCall;
     const unapproved = new Set(this.open.flatMap(({ kind, toolCallId }) => (kind === "approval" ? toolCallId : [])));
     return unfinished.map((call) => {

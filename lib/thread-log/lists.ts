@@ -9,6 +9,8 @@ import { sortable } from "../store/shared.js";
 import type { Head } from "./head.js";
 
 const END_OF_TIME = 1e15;
+/** What a list of threads shows of a head. */
+const LISTED = ["updatedAt", "size", "name", "archived", "lastRunAt", "owner"] as const;
 
 export function inboxRequestOf(wait: Wait): InboxRequest {
   const { responseSchema = {}, metadata, expiresAt = "" } = toInterrupt(wait);
@@ -49,14 +51,32 @@ export class Lists {
 
   /** What has to change when a thread's head does. */
   forHead(sessionId: string, before: Head | undefined, after: Head): Listing[] {
-    const old = before ? this.#placesOf(sessionId, before) : [];
-    const next = this.#placesOf(sessionId, after);
-    const isIn = (places: Listing[], { list, position, value }: Listing) =>
-      places.some((place) => place.list === list && place.position === position && place.value === value);
-    return [
-      ...old.filter(({ list }) => !next.some((place) => place.list === list)).map(({ list, id }) => ({ list, id })),
-      ...next.filter((place) => !isIn(old, place)),
-    ];
+    const listings: Listing[] = [];
+    const place = (list: string, position?: string, value?: string) => listings.push({ list, id: "", position, value });
+    const {
+      threadId,
+      owner,
+      name,
+      archived = false,
+      createdAt,
+      updatedAt,
+      lastRunAt,
+      size,
+      holder,
+      wakeAt,
+      working,
+    } = after;
+    if (owner !== undefined && updatedAt !== undefined && LISTED.some((field) => before?.[field] !== after[field])) {
+      if (before?.updatedAt !== undefined && archived !== (before.archived ?? false))
+        place(this.threadsOf(owner, !archived));
+      const value = JSON.stringify({ threadId, name, archived, createdAt, updatedAt, lastRunAt, size });
+      place(this.threadsOf(owner, archived), `${sortable(END_OF_TIME - updatedAt)} ${sessionId}`, value);
+    }
+    if (wakeAt !== before?.wakeAt)
+      place(this.due, wakeAt === undefined ? undefined : `${sortable(Math.ceil(wakeAt))} ${sessionId}`);
+    if (working !== before?.working || (working && holder !== before?.holder))
+      place(this.working, working ? `${holder} ${sessionId}` : undefined);
+    return listings;
   }
 
   forOpenWait(wait: Wait): Listing[] {
@@ -84,22 +104,5 @@ export class Lists {
   ): string[] {
     const names = [...ids.map((id) => ["id", id]), ...scopes.map((scope) => ["scope", scope])];
     return [...new Set(names.map((name) => `${this.#agent}/inbox/${digest([issuer, tenant, ...name])}`))];
-  }
-
-  #placesOf(sessionId: string, head: Head): Listing[] {
-    const { threadId, owner, name, archived = false, createdAt, updatedAt, lastRunAt, size, holder, wakeAt } = head;
-    const places: Listing[] = [];
-    if (owner !== undefined && updatedAt !== undefined) {
-      places.push({
-        list: this.threadsOf(owner, archived),
-        id: "",
-        position: `${sortable(END_OF_TIME - updatedAt)} ${sessionId}`,
-        value: JSON.stringify({ threadId, name, archived, createdAt, updatedAt, lastRunAt, size }),
-      });
-    }
-    if (wakeAt !== undefined)
-      places.push({ list: this.due, id: "", position: `${sortable(Math.ceil(wakeAt))} ${sessionId}` });
-    if (head.working) places.push({ list: this.working, id: "", position: `${holder} ${sessionId}` });
-    return places;
   }
 }

@@ -136,7 +136,8 @@ export class ThreadLog {
 
   /** Turns what has been written to the transcript, the state and the calls into entries. */
   collect(fromClient = false): void {
-    for (const entry of this.conversation.takeChanges(fromClient)) this.#keep("", entry);
+    if (this.conversation.hasChanges)
+      for (const entry of this.conversation.takeChanges(fromClient)) this.#keep("", entry);
   }
 
   /** Adds to a turn's journal. */

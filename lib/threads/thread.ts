@@ -17,6 +17,7 @@ import { type Address, ownerOf } from "./request.js";
 /** What a turn takes beside its thread's messages and state. */
 export const TURN_BYTES = 8 * 1024;
 const NAME_LENGTH = 80;
+const NAME = new RegExp(`^.{1,${NAME_LENGTH}}`, "su");
 
 /** What the threads of one router share. */
 export interface ThreadSettings {
@@ -37,8 +38,12 @@ export function nameFrom(content: Parameters<typeof contentToText>[0]): string |
     .slice(0, 8 * NAME_LENGTH)
     .replace(/\s+/g, " ")
     .trim();
-  return [...words].slice(0, NAME_LENGTH).join("") || undefined;
+  return NAME.exec(words)?.[0];
 }
+
+/** Whether a turn is waiting, and loses little by leaving memory. */
+const givesWay = ({ canLeave, record, work }: Turn) =>
+  canLeave || (record.phase === "parked" && !work.journal && record.open.every(({ kind }) => kind === "tool"));
 
 /** A thread in this process: its log, those of its turns that are here, and whose go it is. */
 export class Thread {
@@ -59,7 +64,7 @@ export class Thread {
   waiting = 0;
   /** Called after anything that may have changed what it takes or needs. */
   onChange?: () => void;
-  #launches: (() => void)[] = [];
+  #launches?: (() => void)[];
   #watchers?: Set<() => void>;
   #uncounted = 0;
 
@@ -87,13 +92,10 @@ export class Thread {
   }
 
   get usage(): Usage {
-    const turns = [...this.turns.values(), ...(this.candidate ? [this.candidate] : [])];
+    const turns = [...this.turns.values()];
+    if (this.candidate) turns.push(this.candidate);
     const bytes = turns.reduce((sum, turn) => sum + TURN_BYTES + turn.requestBytes, this.bytes);
-    const { isPrivate } = this.shared;
-    const isOnlyCopy = isPrivate && this.log.conversation.turns.size > this.turns.size;
-    const givesWay = (turn: Turn) =>
-      turn.canLeave ||
-      (turn.record.phase === "parked" && !turn.work.journal && turn.record.open.every(({ kind }) => kind === "tool"));
+    const isOnlyCopy = this.shared.isPrivate && this.log.conversation.turns.size > this.turns.size;
     const isWaiting = !this.isBusy && turns.length > 0 && turns.every(givesWay);
     return {
       account: this.account,
@@ -124,7 +126,9 @@ export class Thread {
     this.isBusy = false;
     this.measure();
     this.#changed();
-    for (const launch of this.#launches.splice(0)) launch();
+    const launches = this.#launches ?? [];
+    this.#launches = undefined;
+    for (const launch of launches) launch();
   }
 
   /** Calls the agent for a turn when the request is done with the thread, and what it did is stored. */
@@ -133,7 +137,7 @@ export class Thread {
       void this.log.stored().then((isStored) => {
         if (isStored && !turn.ended) return turn.trace ? turn.trace.within(start) : start();
       });
-    this.#launches.push(inRequest ? launch : () => inCleanContext(launch));
+    (this.#launches ??= []).push(inRequest ? launch : () => inCleanContext(launch));
   }
 
   /** Has a turn that the thread has no record of yet keep any other from the front. */
