@@ -9,8 +9,14 @@ interface Flushable {
 const PERIOD_MS = 250;
 /** With fewer streams than this sending deltas at once, a write for each costs too little to be worth a delay. */
 const BUSY_STREAMS = 64;
-/** Short of 50 ms, since a timer fires late and the streams are then written one after another. */
-const MAX_HOLD_MS = 40;
+/** Short of 50 ms, since a timer fires late and a batch's streams are then written one after another. */
+const MAX_HOLD_MS = 47;
+/** Streams that begin to hold within this share of the hold are one batch, so each is held for nearly the whole of it. */
+const BATCH_SHARE = 1 / 12;
+
+function flushAll(streams: Flushable[]): void {
+  for (const stream of streams.splice(0)) stream.flush();
+}
 
 /**
  * Decides when streams are written. They share its timers, so a token costs none of its own. A write is a system call,
@@ -19,8 +25,9 @@ const MAX_HOLD_MS = 40;
 export class Scheduler {
   readonly #intervalMs: number | undefined;
   #urgent: Flushable[] = [];
-  #patient: Flushable[] = [];
-  #timer?: NodeJS.Timeout;
+  /** The batch that streams with only deltas are joining, and until when. */
+  #batch: Flushable[] = [];
+  #batchEndsAt = 0;
   #periodTimer?: NodeJS.Timeout;
   #period = 1;
   /** How many streams have had a delta in this period, and in the last. */
@@ -39,28 +46,25 @@ export class Scheduler {
   /** Has a stream flushed that has only deltas to send. */
   soon(stream: Flushable): void {
     const holdMs = this.#intervalMs ?? this.#holdMsWith(stream);
-    if (holdMs === 0) this.now(stream);
-    else if (this.#patient.push(stream) === 1)
-      this.#timer = inCleanContext(() => setTimeout(this.#flushPatient, holdMs));
+    if (holdMs === 0) return this.now(stream);
+    const now = performance.now();
+    if (now >= this.#batchEndsAt) {
+      const batch = (this.#batch = []);
+      this.#batchEndsAt = now + holdMs * BATCH_SHARE;
+      // An open stream keeps the process alive by itself.
+      inCleanContext(() => setTimeout(flushAll, holdMs, batch).unref());
+    }
+    this.#batch.push(stream);
   }
 
   readonly flushUrgent = (): void => {
-    const streams = this.#urgent;
-    this.#urgent = [];
-    for (const stream of streams) stream.flush();
+    flushAll(this.#urgent);
   };
 
   close(): void {
     this.flushUrgent();
-    clearTimeout(this.#timer);
     clearTimeout(this.#periodTimer);
   }
-
-  readonly #flushPatient = (): void => {
-    const streams = this.#patient;
-    this.#patient = [];
-    for (const stream of streams) stream.flush();
-  };
 
   #holdMsWith(stream: Flushable): number {
     if (stream.activeIn !== this.#period) this.#active.now++;
