@@ -36,13 +36,16 @@ export async function startSubject(spec) {
   };
 }
 
-/** Several of a subject as one. Each request goes to any of them, as from a load balancer, and their figures are added up. */
+/** Several of a subject as one. Each request goes to any of them, as from a load balancer, and their figures are added up. A profile is the first one's. */
 export async function startReplicas(spec, count) {
   const all = await Promise.all(Array.from({ length: count }, () => startSubject(spec)));
   const onAll = (use) => Promise.all(all.map(use));
   return {
     client: { run: (...args) => all[Math.floor(Math.random() * count)].client.run(...args) },
-    call: async (method) => (await onAll(({ call }) => call(method))).reduce((sum, value) => sum + value),
+    async call(method) {
+      const values = await onAll(({ call }) => call(method));
+      return typeof values[0] === "number" ? values.reduce((sum, value) => sum + value) : values[0];
+    },
     stop: () => onAll(({ stop }) => stop()),
   };
 }

@@ -16,6 +16,8 @@ export interface JournalListener<Item> {
   /** An operation has finished for the first time. */
   progressed(): void;
   diverged(operation: string, why: string): void;
+  /** A step has the name of one that is over, and only their timing put them in that order, unless one chain began both. */
+  doubtful(operation: string): void;
 }
 
 /** How long a replay waits for a loop that has something new to do, but has not come back to all that it was waiting for. */
@@ -56,8 +58,8 @@ export class Journal<Item> {
   readonly #running = new Set<Node>();
   /** The operations that are being repeated, and had begun others. */
   readonly #reentered = new Set<Node>();
-  /** The steps that the loop began after it awaited something unrecorded, by name, with the moment at which it did. */
-  readonly #loose = new Map<string, { node: Node; moment: number }>();
+  /** The steps that the loop began after it awaited something unrecorded, the latest of each name, with the moment at which it did. */
+  readonly #loose = new Map<string, { node: Node; moment: number; isOver?: true }>();
   #replayed = 0;
   /** Adjacent deltas of one operation, until something else is recorded. */
   #held?: { by: number | undefined; item: Item };
@@ -180,7 +182,8 @@ export class Journal<Item> {
     }
     parent.awaited--;
     if (parent.silentUntil === node) parent.silentUntil = undefined;
-    if (this.#loose.get(operation.name)?.node === node) this.#loose.delete(operation.name);
+    const loose = this.#loose.get(operation.name);
+    if (loose?.node === node) loose.isOver = true;
     return settle(outcome);
   };
 
@@ -256,7 +259,9 @@ export class Journal<Item> {
       void this.#agenda.turnOf(node.begunAt).then(() => (parent.silentUntil = undefined));
     if (!recorded && kind === "step" && !parent.parent && !this.#agenda.isOnTask) {
       const moment = this.#agenda.rests + (this.#agenda.isIdle ? 1 : 0);
-      node.ambiguous = (this.#loose.get(name)?.moment ?? moment) !== moment;
+      const namesake = this.#loose.get(name);
+      if (namesake?.isOver) this.#listener.doubtful(node.name);
+      else node.ambiguous = (namesake?.moment ?? moment) !== moment;
       this.#loose.set(name, { node, moment });
     }
     return node;

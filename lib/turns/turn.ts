@@ -371,6 +371,11 @@ export class Turn {
       replay: (item: Output | Input, unfinished: boolean) => this.work.replay(item, unfinished),
       caughtUp: (waitKeys: Set<string>) => this.#catchUp(waitKeys),
       progressed: () => void (this.#record.fields.recoveries > 0 && this.set({ recoveries: 0 })),
+      doubtful: (operation: string) =>
+        this.runtime.log.warnOnce(
+          { turnId: this.id, operation },
+          "steps of one name follow awaits that are not recorded; if they are in parallel chains, a replay could swap their results, so give each its own name",
+        ),
       diverged: (operation: string, why: string) => {
         this.runtime.log.error(
           { turnId: this.id, operation, why },
