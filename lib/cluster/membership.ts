@@ -27,6 +27,8 @@ export class Membership {
   #listening?: Promise<() => Promise<void>>;
   #renewing?: Promise<void>;
   #renewedAt = -Infinity;
+  /** The leases as they were last read, and when. */
+  #known: { leases: Record<string, number>; at: number } = { leases: {}, at: 0 };
 
   constructor(store: StoreConnection, log: Log, receive: (message: string) => void) {
     this.#store = store;
@@ -45,9 +47,17 @@ export class Membership {
   }
 
   async leases(): Promise<Record<string, number>> {
+    const at = Date.now();
     const leases = await this.#store.call((store) => store.leases());
+    this.#known = { leases, at };
     if (this.#renewedAt > 0 && (leases[this.id] ?? 0) <= 0) this.onLapse?.();
     return leases;
+  }
+
+  /** Whether a process had a lease when they were last read that has yet to run out, and has taken its messages since. */
+  isKnownAlive(holder: string): boolean {
+    const { leases, at } = this.#known;
+    return (leases[holder] ?? 0) > Date.now() - at;
   }
 
   async presenceOf(holder: string, leases?: Record<string, number>): Promise<Presence> {
@@ -57,8 +67,10 @@ export class Membership {
     return leftMs > -STALL_MS && (await this.send(holder, "")) ? "stalled" : "gone";
   }
 
-  send(holder: string, message: string): Promise<boolean> {
-    return this.#store.call((store) => store.send(holder, message));
+  async send(holder: string, message: string): Promise<boolean> {
+    const isTaken = await this.#store.call((store) => store.send(holder, message));
+    if (!isTaken) this.#known.at = 0;
+    return isTaken;
   }
 
   async close(): Promise<void> {

@@ -1,4 +1,5 @@
 import type { PostgresPool, PostgresStoreOptions, ThreadStore } from "../../types/store.js";
+import { digest } from "../identity.js";
 import { count, optionsChecker, strictObject, withMethods } from "../options/check.js";
 import { ignore } from "./shared.js";
 import { type Database, type Flavour, SCHEMA_VERSION, tablesFor, writesFor } from "./sql/schema.js";
@@ -10,7 +11,7 @@ interface Client {
   connect(): Promise<unknown>;
   query(text: string): Promise<{ rows: unknown[] }>;
   end(): Promise<unknown>;
-  on(event: string, listener: (message: { payload?: string }) => void): unknown;
+  on(event: string, listener: () => void): unknown;
   unref?(): void;
 }
 
@@ -33,6 +34,8 @@ const flavourFor = (schema: string): Flavour => ({
   serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
   transient: "UNLOGGED ",
 });
+
+const channelOf = (holder: string) => `agui_${digest(holder)}`;
 
 const writeFunctionOf = (schema: string) => `"${schema}".write_${SCHEMA_VERSION}`;
 
@@ -74,7 +77,7 @@ END $$;
 }
 
 /** Listens on a connection of its own, which would otherwise take one of the host's for good. Behind a pooler it hears nothing, and polling serves. */
-function listenOn(pool: Pool, channel: string, ...[holder, woken, warn]: Parameters<NonNullable<Database["listen"]>>) {
+function listenOn(pool: Pool, ...[holder, woken, warn]: Parameters<NonNullable<Database["listen"]>>) {
   let client: Client | undefined;
   let timer: NodeJS.Timeout | undefined;
 
@@ -87,7 +90,7 @@ function listenOn(pool: Pool, channel: string, ...[holder, woken, warn]: Paramet
       timer = setTimeout(() => void connect(), RECONNECT_MS).unref();
     };
     own.on("error", retry);
-    own.on("notification", ({ payload }) => payload === holder && woken());
+    own.on("notification", woken);
     try {
       await own.connect();
       own.unref?.();
@@ -96,7 +99,7 @@ function listenOn(pool: Pool, channel: string, ...[holder, woken, warn]: Paramet
       );
       if (rows.length > 0)
         warn({ off: rows }, "PostgreSQL's settings could lose a commit in a crash, after which a call could run twice");
-      await own.query(`LISTEN "${channel}"`);
+      await own.query(`LISTEN "${channelOf(holder)}"`);
     } catch {
       retry();
     }
@@ -113,7 +116,6 @@ function listenOn(pool: Pool, channel: string, ...[holder, woken, warn]: Paramet
 }
 
 function databaseFor(pool: Pool, schema: string): Database {
-  const channel = `${schema}_mail`;
   const query = async <Row>(sql: string, parameters?: unknown[]) => (await pool.query(sql, parameters)).rows as Row[];
   return {
     flavour: flavourFor(schema),
@@ -121,17 +123,19 @@ function databaseFor(pool: Pool, schema: string): Database {
     query,
     // Several statements in one query are one transaction, so the lock lasts until all are done.
     migrate: () =>
-      pool.query(`SELECT pg_advisory_xact_lock(hashtext('${channel}'));\n${postgresSchemaSql(schema)}`).then(ignore),
-    async write(changes) {
-      const [row] = await query<{ done: boolean[] }>(`SELECT ${writeFunctionOf(schema)}($1) AS done`, [
+      pool
+        .query(`SELECT pg_advisory_xact_lock(hashtext('${schema}_mail'));\n${postgresSchemaSql(schema)}`)
+        .then(ignore),
+    async write(changes, recipients = []) {
+      // A transaction that notifies holds a lock on the whole server until it has committed. Mail is not logged, so that is brief.
+      const wakes = recipients.map((_, index) => `, pg_notify($${index + 2}, '')`).join("");
+      const [row] = await query<{ done: boolean[] }>(`SELECT ${writeFunctionOf(schema)}($1) AS done${wakes}`, [
         JSON.stringify(changes),
+        ...recipients.map(channelOf),
       ]);
       return row?.done ?? [];
     },
-    // Apart from the write: a transaction that notifies holds a lock on the whole server until it has committed.
-    wake: (holders) =>
-      void query("SELECT pg_notify($1, holder) FROM unnest($2::text[]) AS holder", [channel, holders]).catch(ignore),
-    listen: (...args) => listenOn(pool, channel, ...args),
+    listen: (...args) => listenOn(pool, ...args),
   };
 }
 

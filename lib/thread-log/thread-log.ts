@@ -196,8 +196,8 @@ export class ThreadLog {
     this.#writing = store.call((storage) => storage.commit(commit)).then(landed, () => landed(false));
   }
 
-  /** Reads what other processes have written. `admit` is told how large the thread is first, and may throw. */
-  async refresh(admit: (bytes: number, account: string | undefined) => void): Promise<void> {
+  /** Reads what other processes have written, if any have and `isWanted` says so on seeing the head. That may throw. */
+  async refresh(isWanted: (head: Head & { bytes: number }) => boolean): Promise<void> {
     const { store } = this.#settings;
     if (store.isPrivate) return;
     if (this.isWriting) await this.storedWithin();
@@ -211,7 +211,7 @@ export class ThreadLog {
     // A store that has lost the thread has given it to nobody, so a turn that is under way here may as well finish.
     if (!latest && this.#held && this.conversation.front?.phase === "running") return;
     if (!latest || !head || this.#held || this.#pending || latest.sequence < this.#sequence) return this.lose(head);
-    admit(head.bytes ?? latest.head.length, head.account);
+    if (!isWanted({ bytes: latest.head.length, ...head })) return;
     const found =
       head.bytes === undefined ? latest : await store.call((storage) => storage.read(this.key, this.#sequence));
     if (found) this.#load(found);

@@ -206,12 +206,18 @@ export class Threads {
     const { log } = thread;
     const { kind } = request;
     const needsNoLease = kind === "read" || kind === "delete";
+    // These look at the thread before they go anywhere. Any other need not read what it is only going to pass on.
+    const readsFirst = needsNoLease || kind === "wake" || kind === "stop";
+    let liveHolder: string | undefined;
     try {
       if (!needsNoLease) await membership.ready();
-      await log.refresh((bytes, account) => {
+      await log.refresh(({ holder = membership.id, bytes, account }) => {
+        if (!readsFirst && holder !== membership.id && membership.isKnownAlive(holder)) liveHolder = holder;
+        if (liveHolder) return false;
         capacity.admitStored(account, Math.max(0, bytes - thread.bytes));
         Object.assign(thread, { account, bytes: Math.max(bytes, thread.bytes) });
         thread.onChange?.();
+        return true;
       });
     } catch (error) {
       // With the store down, a turn that lives here can still be followed and stopped.
@@ -219,6 +225,7 @@ export class Threads {
       const isOurs = needsNoLease ? log.isWriting : thread.turns.size > 0 && (kind === "connect" || kind === "stop");
       if (!isOurs) throw error;
     }
+    if (liveHolder) return liveHolder;
     thread.measure();
     const holder = log.otherHolder;
     if (holder === undefined || needsNoLease || log.lost) return undefined;

@@ -19,8 +19,8 @@ describe("steps of one name, each after an await that is not recorded", () => {
   }
 
   it("fail the replay if they overlapped, since it could swap their results", async () => {
+    const [first, second] = [latch(), latch()];
     const { last } = await replayed(async (turn) => {
-      const [first, second] = [latch(), latch()];
       return Promise.all([
         elsewhere().then(() => turn.step("load", () => (first.open(), second.then(() => "ada's")))),
         first.then(elsewhere).then(() => turn.step("load", () => (second.open(), "bob's"))),

@@ -72,12 +72,10 @@ export interface Database {
   /** Creates the tables, safely beside other processes that are doing the same. */
   migrate(): Promise<void>;
   query<Row>(sql: string, parameters: (string | number)[]): Promise<Row[]>;
-  /** Makes these changes in one transaction and one round trip, and resolves to whether each took effect. */
-  write(changes: Change[]): Promise<boolean[]>;
+  /** Makes these changes in one transaction and one round trip, and resolves to whether each took effect. It wakes the `recipients`, as far as it can. */
+  write(changes: Change[], recipients?: string[]): Promise<boolean[]>;
   /** How often an idle process looks for messages, when nothing else would wake it. */
   readonly pollMs: number;
-  /** Tells these processes, as far as it can, that they have messages. */
-  wake?(holders: string[]): void;
   /** Calls `woken` when this process is woken, and returns a function that stops. */
   listen?(holder: string, woken: () => void, warn: (fields: object, message: string) => void): () => Promise<void>;
 }

@@ -1,16 +1,18 @@
 import type { Commit, Listed, StoredThread, ThreadStore } from "../../../types/store.js";
 import { firstOf, ignore, LAPSED_LEASE_MS } from "../shared.js";
 import { Batcher } from "./batcher.js";
-import { Mailbox } from "./mailbox.js";
+import { MAIL_AT_ONCE, Mailbox } from "./mailbox.js";
 import { type Change, type Database, SCHEMA_VERSION, type Write } from "./schema.js";
 
 const HOUR_MS = 3_600_000;
 const TIDY_MS = 60_000;
 const LISTS_AT_ONCE = 200;
 const EXPIRED_AT_ONCE = 200;
-const MAIL_AT_ONCE = 256;
 
 const placeholders = (count: number) => Array.from({ length: count }, (_, index) => `$${index + 1}`).join(", ");
+
+/** The thread or the process that a change is to. */
+const keyOf = (change: Change) => String(change[0]?.[1]);
 
 /** The store, for any database that speaks this much SQL. */
 export function createSqlStore(database: Database, ttlMs: number | undefined): ThreadStore {
@@ -38,23 +40,18 @@ export function createSqlStore(database: Database, ttlMs: number | undefined): T
     ready().then(() => database.query<Row>(sql, parameters));
 
   /** In the order of their keys, so that two batches never wait for each other's rows. */
-  async function writeInOrder(changes: Change[]): Promise<boolean[]> {
-    const keyOf = (change: Change) => String(change[0]?.[1]);
+  async function writeInOrder(changes: Change[], recipients?: string[]): Promise<boolean[]> {
     const sorted = changes.toSorted((one, other) =>
       keyOf(one) < keyOf(other) ? -1 : keyOf(one) > keyOf(other) ? 1 : 0,
     );
     await ready();
-    const results = await database.write(sorted);
+    const results = await database.write(sorted, recipients);
     const done = new Set(sorted.filter((_, index) => results[index]));
     return changes.map((change) => done.has(change));
   }
 
   const writes = new Batcher(writeInOrder, 250);
-  const posts = new Batcher(async (changes: Change[]) => {
-    const results = await writeInOrder(changes);
-    database.wake?.([...new Set(changes.map(([post]) => String(post?.[1])))]);
-    return results;
-  }, 10_000);
+  const posts = new Batcher((changes: Change[]) => writeInOrder(changes, [...new Set(changes.map(keyOf))]), 10_000);
   const heads = new Batcher(async (keys: string[]) => {
     type Row = { key: string; sequence: string | number; head: string };
     const rows = await query<Row>(
@@ -104,16 +101,16 @@ export function createSqlStore(database: Database, ttlMs: number | undefined): T
     }
   }
 
-  async function fetchMail(holder: string, receive: (message: string) => void): Promise<boolean> {
+  async function fetchMail(holder: string, receive: (message: string) => void): Promise<number> {
     const own = `SELECT id FROM ${prefix}mail WHERE holder = $1 ORDER BY id LIMIT`;
     // Looked for first, since SQLite takes its one write lock even for a deletion that finds nothing.
-    if (!database.listen && (await query(`${own} 1`, holder)).length === 0) return false;
+    if (!database.listen && (await query(`${own} 1`, holder)).length === 0) return 0;
     const rows = await query<{ id: string | number; body: string }>(
       `DELETE FROM ${prefix}mail WHERE id IN (${own} ${MAIL_AT_ONCE}) RETURNING id, body`,
       holder,
     );
     for (const { body } of rows.sort((one, other) => Number(one.id) - Number(other.id))) receive(body);
-    return rows.length > 0;
+    return rows.length;
   }
 
   return {
@@ -191,7 +188,7 @@ export function createSqlStore(database: Database, ttlMs: number | undefined): T
     async listen(holder, receive, warn) {
       await ready();
       const mailbox = new Mailbox(() => fetchMail(holder, receive), database.pollMs);
-      const stopListening = database.listen?.(holder, mailbox.check, warn);
+      const stopListening = database.listen?.(holder, mailbox.wake, warn);
       const timer = setInterval(() => void tidy().catch(ignore), Math.min(TIDY_MS, ttlMs ?? Infinity)).unref();
       mailboxes.add(mailbox);
       return async () => {
