@@ -129,6 +129,11 @@ export class Conversation {
     return this.turns.get(id) ?? (this.last?.id === id ? this.last : undefined);
   }
 
+  /** Whether an open turn could get further, if it were in a process. */
+  canProceed({ phase }: TurnRecord): boolean {
+    return phase === "queued" ? !this.front && !this.hasReturning : phase === "running" || phase === "returning";
+  }
+
   /** Whether no fork may leave this message out: it is unsent, an approved call's, or where a turn stepped aside. */
   isPinned(message: Message): boolean {
     if (message.role === "tool" && this.#pinned?.has(message.toolCallId)) return true;

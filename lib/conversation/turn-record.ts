@@ -115,6 +115,11 @@ export class TurnRecord {
     return this.phase === "running" || this.phase === "parked";
   }
 
+  /** Whether it has nothing to do but wait. */
+  get isResting(): boolean {
+    return this.phase === "parked" || this.phase === "aside";
+  }
+
   get open(): Wait[] {
     return this.#waits ? [...this.#waits.values()] : [];
   }

@@ -111,14 +111,6 @@ export class ThreadLog {
     return this.conversation.bytes + this.#journalBytes;
   }
 
-  /** Whether a turn could get further if it were in a process. */
-  get hasWork(): boolean {
-    const { turns, front } = this.conversation;
-    for (const { phase } of turns.values())
-      if (phase === "running" || phase === "returning" || (phase === "queued" && !front)) return true;
-    return false;
-  }
-
   append(entry: Entry): void {
     const { conversation } = this;
     const { lists } = this.#settings;
@@ -352,7 +344,8 @@ export class ThreadLog {
   #headNow(conversationBytes: number | undefined): Head {
     const { holder, sizeStep, store } = this.#settings;
     const before = this.#head;
-    const hasWork = !store.isPrivate && this.hasWork;
+    const { conversation } = this;
+    const hasWork = !store.isPrivate && [...conversation.turns.values()].some((turn) => conversation.canProceed(turn));
     let wakeAt = hasWork && !this.#held ? 0 : Infinity;
     for (const turn of this.conversation.turns.values())
       wakeAt = Math.min(wakeAt, turn.nextToExpire?.expiresAt ?? Infinity);

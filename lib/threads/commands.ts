@@ -26,7 +26,12 @@ export function stop(thread: Thread, { runId, turnId: meant }: RequestOf<"stop">
   // A turn that is not in front is stopped only by name: its user may be stopping something else.
   const record = turns.get(turnId) ?? front;
   if (!record) return abandonFailedTurn(thread.shared.runtime, thread.log);
-  if (record.phase === "running" && runId !== undefined && record.id !== turnId && !thread.front?.hasRun(runId))
+  if (
+    record.phase === "running" &&
+    runId !== undefined &&
+    record.id !== turnId &&
+    !thread.front?.subscribers.hasHad(runId)
+  )
     return false;
   endTurnOf(thread, record).cancel("stop");
   return true;

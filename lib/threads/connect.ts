@@ -92,8 +92,8 @@ export async function connect(
   if (current?.phase === "running" && !current.ending) return subscription.end(events, HANDED_OVER);
   if (current && current.waits.size > 0) {
     const singly = thread.shared.runtime.oneWaitPerRun;
-    const finish = { singly, lead: () => events, problems, mayRetry: true };
-    return "code" in (await finishWithInterrupts(log, current, [subscription], finish)) && log.lost ? AGAIN : undefined;
+    const end = await finishWithInterrupts(log, current, { hasStreams: true, singly, lead: () => events, problems });
+    return "code" in end.terminal && log.lost ? AGAIN : subscription.end(end.events, end.terminal);
   }
   // What is shown must be stored. That it was shown is worth storing, but not waiting for: a full store can still be read.
   const success: Terminal = { outcome: { type: "success" } };

@@ -190,8 +190,7 @@ export function attend(thread: Thread): void {
       recover(thread, record);
     }
   }
-  const isFree = !conversation.front && !conversation.hasReturning;
-  const queued = isFree ? thread.orphans.find(({ phase }) => phase === "queued") : undefined;
+  const queued = thread.orphans.find((record) => record.phase === "queued" && conversation.canProceed(record));
   if (queued) startQueued(thread, queued);
 }
 
@@ -200,8 +199,5 @@ export function needsAttention(thread: Thread): boolean {
   const { log, turns } = thread;
   const { conversation } = log;
   if (conversation.turns.size === turns.size || log.otherHolder !== undefined) return false;
-  const isFree = !conversation.front && ![...turns.values()].some(({ record }) => record.phase === "returning");
-  return thread.orphans.some(
-    ({ phase }) => phase === "running" || phase === "returning" || (phase === "queued" && isFree),
-  );
+  return thread.orphans.some((record) => conversation.canProceed(record));
 }

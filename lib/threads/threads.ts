@@ -164,7 +164,8 @@ export class Threads {
     this.#refuseIfClosing(thread, request);
     if (
       candidate &&
-      (kind === "delete" || (kind === "stop" && (request.runId === undefined || candidate.hasRun(request.runId))))
+      (kind === "delete" ||
+        (kind === "stop" && (request.runId === undefined || candidate.subscribers.hasHad(request.runId))))
     ) {
       candidate.cancel("stop");
       if (kind === "stop") return true;

@@ -40,6 +40,7 @@ export function repairFor(log: ThreadLog, subscriptions: readonly Subscription[]
 }
 
 interface Finish {
+  hasStreams: boolean;
   /** Whether a wait is raised only when it is the oldest. */
   singly: boolean;
   /** The events that go just before the terminal one. */
@@ -47,30 +48,25 @@ interface Finish {
   usage?: Terminal["usage"];
   /** By interrupt, what was wrong with its answer. */
   problems?: ReadonlyMap<string, string>;
-  /** Whether the streams are left open if another process has written first, since their request can be served again. */
-  mayRetry?: boolean;
 }
 
 /**
- * Ends runs on what a turn is waiting for from the client, if anything. An interrupt is stored before it is sent, so one
+ * Resolves to the end of a run: what its turn is waiting for from the client, if anything. An interrupt is stored before it is sent, so one
  * that a user sees can be answered on any replica.
  */
 export async function finishWithInterrupts(
   log: ThreadLog,
   turn: TurnRecord,
-  subscriptions: readonly Subscription[],
-  { singly, lead, usage, problems, mayRetry }: Finish,
-): Promise<Terminal> {
+  { hasStreams, singly, lead, usage, problems }: Finish,
+): Promise<{ events: AguiEvent[]; terminal: Terminal }> {
   const raised = interruptsAmong(turn.open, singly);
   const events = lead(raised.length > 0);
   const { delivered, offered } = turn.fields;
   const fields = { delivered: raised.map(({ id }) => id), offered: turn.calls.pending.map(({ id }) => id) };
   const isNews =
-    subscriptions.length > 0 &&
-    turn.open.some(isForClient) &&
-    JSON.stringify(fields) !== JSON.stringify({ delivered, offered });
+    hasStreams && turn.open.some(isForClient) && JSON.stringify(fields) !== JSON.stringify({ delivered, offered });
   if (isNews) log.append({ type: "turn", turnId: turn.id, fields });
-  if (subscriptions.length > 0) markSent(log);
+  if (hasStreams) markSent(log);
 
   const interrupts = raised.map((wait) => {
     const interrupt = toInterrupt(wait);
@@ -81,12 +77,10 @@ export async function finishWithInterrupts(
   // Another agent that has called this one must not take a turn that has stepped aside for one that is done.
   const metadata = turn.phase === "aside" ? { waiting: true } : undefined;
   const terminal = await onceStored(log, { outcome, usage, metadata });
-  const failed = "code" in terminal;
-  if (failed && mayRetry && log.lost) return terminal;
-  if (failed && isNews && log.conversation.turn(turn.id)) {
+  if (!("code" in terminal)) return { events, terminal };
+  if (isNews && !log.lost && log.conversation.turn(turn.id)) {
     log.append({ type: "turn", turnId: turn.id, fields: { delivered, offered } });
     void log.stored();
   }
-  for (const subscription of subscriptions) subscription.end(failed ? [] : events, terminal);
-  return terminal;
+  return { events: [], terminal };
 }

@@ -1,7 +1,11 @@
+import type { AguiEvent } from "../../types/protocol.js";
 import { isAtWork } from "../conversation/calls.js";
+import type { Conversation } from "../conversation/conversation.js";
+import { messagesSnapshot, stateSnapshot } from "../conversation/snapshots.js";
 import type { TurnRecord } from "../conversation/turn-record.js";
-import { isForClient, isLong, type Wait } from "../conversation/waits.js";
+import { isForClient, isForInbox, isLong, type Wait } from "../conversation/waits.js";
 import type { Input } from "./output.js";
+import type { Runtime } from "./runtime.js";
 
 /** The call that a wait holds up, if any. */
 const heldUpBy = ({ calls }: TurnRecord, { toolCallId, spawnerId }: Wait) => calls.get(toolCallId)?.id ?? spawnerId;
@@ -30,4 +34,24 @@ export function interimCalls(turn: TurnRecord, isAside: boolean): Extract<Input,
   return turn.calls.pending
     .filter((call) => !call.interim && (isAside || blocked.has(call)))
     .map((call) => [call.id, toApprove.has(call.id) ? "approval" : blocked.has(call) ? "inside" : "behind"]);
+}
+
+/** What goes before a run's interrupts, for streams that have seen everything and otherwise need only `repair`. */
+export function beforeInterrupts(
+  { oneWaitPerRun, settings }: Runtime,
+  { history, state }: Conversation,
+  repair: AguiEvent[],
+): AguiEvent[] {
+  const { messages } = history.transcript;
+  // assistant-ui shows a subagent's work twice if it is sent again.
+  const isSafe = oneWaitPerRun || messages.every(({ subagentRunId }) => subagentRunId === undefined);
+  return [...stateSnapshot(state, settings.emitState), ...(isSafe ? messagesSnapshot(messages) : repair)];
+}
+
+export function warnOfHeldUpWait({ log }: Runtime, { id: turnId, calls, open }: TurnRecord): void {
+  if (!open.some((wait) => isForClient(wait) || isForInbox(wait))) return;
+  log.warnOnce(
+    { turnId, calls: calls.pending.filter(isAtWork).map(({ name }) => name) },
+    "running calls keep a wait from the user; a tool that calls another must use the turn in its context",
+  );
 }

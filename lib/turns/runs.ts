@@ -1,17 +1,19 @@
 import type { RunFacts } from "../../types/run.js";
 import { personOf } from "../identity.js";
-import type { Terminal } from "../subscriptions/subscription.js";
+import type { Subscription, Terminal } from "../subscriptions/subscription.js";
 import type { TurnTrace } from "../telemetry/turn-trace.js";
 import { Run } from "./run.js";
 import type { Runtime } from "./runtime.js";
-import { Usage, type UsageHolder } from "./usage.js";
+import type { TurnLog } from "./turn-log.js";
+import { Usage } from "./usage.js";
 import { idsOf } from "./waiting.js";
 
-interface Holder extends UsageHolder {
-  readonly id: string;
-  readonly runtime: Runtime;
-  readonly facts: RunFacts;
-  readonly trace?: TurnTrace;
+/** A run that has been taken from its turn. */
+export interface ClosedRun {
+  /** For its streams. With none to tell, the usage waits for the next run. */
+  usage: Terminal["usage"];
+  /** Reports it on the bus, which is for when the thread has been written. */
+  report: (terminal: Terminal) => void;
 }
 
 /** A turn's runs, one after another. Each is reported with the usage that no earlier one had. */
@@ -19,31 +21,41 @@ export class Runs {
   /** The run that is under way. */
   current?: Run;
   readonly usage: Usage;
-  readonly #turn: Holder;
+  readonly #runtime: Runtime;
+  readonly #log: TurnLog;
 
-  constructor(turn: Holder) {
-    this.#turn = turn;
-    this.usage = new Usage(turn);
+  constructor(runtime: Runtime, log: TurnLog) {
+    this.#runtime = runtime;
+    this.#log = log;
+    this.usage = new Usage(log);
   }
 
   /** Makes the next run, which has yet to be started. */
-  open(runId: string): Run {
-    const { id, runtime, log, facts, trace } = this.#turn;
-    const { principal } = facts;
+  open(runId: string, { principal }: RunFacts, trace: TurnTrace | undefined): Run {
+    const runtime = this.#runtime;
+    const { thread, record } = this.#log;
     const caller = { principalId: principal?.id, ...(principal && { principal: personOf(principal) }) };
-    const ids = { ...idsOf(runtime, log, id), runId, ...caller };
+    const ids = { ...idsOf(runtime, thread, record.id), runId, ...caller };
     return (this.current = new Run(runtime.channel, ids, runtime.now, trace?.startRun(runId)));
   }
 
-  /** Takes the run, and returns the function that reports it, which is for when the thread has been written. */
-  close(): (terminal: Terminal) => void {
+  /** Whether there is work that its own process never reported, and that no run stands for. */
+  get hasUnreported(): boolean {
+    const { record, presence, isNew } = this.#log;
+    const wasLost = presence === "here" && record.phase === "running" && !isNew;
+    return !this.current && (wasLost || record.fields.unreported.length > 0);
+  }
+
+  close(subscriptions: readonly Subscription[]): ClosedRun {
     const run = this.current;
+    const usage = subscriptions.length > 0 ? this.usage.takeForClient() : undefined;
     const settle = this.usage.takeUnreported();
     this.current = undefined;
-    return (terminal) => {
+    function report(terminal: Terminal): void {
       const { usage, isOvertaken } = settle();
       // Of the processes that find a lost turn, the one whose commit lands reports it.
       if (!isOvertaken || run?.hasStarted) run?.end(terminal, usage);
-    };
+    }
+    return { usage, report };
   }
 }

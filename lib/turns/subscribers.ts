@@ -1,16 +1,23 @@
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import type { AguiEvent } from "../../types/protocol.js";
 import type { Subscription } from "../subscriptions/subscription.js";
+import { Waiters } from "../waiters.js";
+
+const REMEMBERED_RUNS = 16;
 
 const isCongested = (subscription: Subscription) => subscription.congested;
 
 /** The subscriptions that follow a turn. The fastest sets the pace, so a slow tab holds up nobody else. */
 export class Subscribers {
   #all: readonly Subscription[] = [];
-  readonly #onLost: (subscription: Subscription, cutOff: boolean) => void;
-  #waiting?: (() => void)[];
+  #runIds: string[] = [];
+  /** The stream whose end cancels the turn; none on the route that outlives its socket. */
+  #lifeline?: Subscription;
+  readonly #onLost: (wasLifeline: boolean, cutOff: boolean) => void;
+  readonly #producers = new Waiters();
 
-  constructor(onLost: (subscription: Subscription, cutOff: boolean) => void) {
+  /** `onLost` is called when a stream has gone before its run ended. */
+  constructor(onLost: (wasLifeline: boolean, cutOff: boolean) => void) {
     this.#onLost = onLost;
   }
 
@@ -26,23 +33,32 @@ export class Subscribers {
     return this.#all.length > 0 && this.#all.every(isCongested);
   }
 
-  add(subscription: Subscription): void {
-    subscription.onDrained = () => this.#wake();
+  /** Whether one of the latest streams was of this run. */
+  hasHad(runId: string): boolean {
+    return this.#runIds.includes(runId);
+  }
+
+  add(subscription: Subscription, isLifeline: boolean): void {
+    this.#runIds = [...this.#runIds, subscription.runId].slice(-REMEMBERED_RUNS);
+    if (isLifeline) this.#lifeline = subscription;
+    subscription.onDrained = () => this.#producers.wake();
     subscription.onClosed = (_, cutOff) => {
       this.#all = this.#all.filter((other) => other !== subscription);
-      this.#onLost(subscription, cutOff);
-      this.#wake();
+      this.#onLost(subscription === this.#lifeline, cutOff);
+      this.#producers.wake();
     };
     this.#all = [...this.#all, subscription];
-    this.#wake();
+    this.#producers.wake();
+    if (subscription.closed) subscription.onClosed(subscription, false);
   }
 
   /** Detaches them, for their run to be ended. */
   take(): readonly Subscription[] {
     const all = this.#all;
     this.#all = [];
+    this.#lifeline = undefined;
     for (const subscription of all) subscription.onDrained = subscription.onClosed = undefined;
-    this.#wake();
+    this.#producers.wake();
     return all;
   }
 
@@ -57,13 +73,6 @@ export class Subscribers {
   async drain(): Promise<void> {
     for (const subscription of this.#all) if (subscription.congested) subscription.hurry();
     await nextTurnOfLoop();
-    while (this.#all.length > 0 && this.#all.every(({ blocked }) => blocked))
-      await new Promise<void>((resolve) => (this.#waiting ??= []).push(resolve));
-  }
-
-  #wake(): void {
-    const waiting = this.#waiting;
-    this.#waiting = undefined;
-    waiting?.forEach((resolve) => resolve());
+    while (this.#all.length > 0 && this.#all.every(({ blocked }) => blocked)) await this.#producers.wait();
   }
 }

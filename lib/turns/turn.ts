@@ -3,35 +3,35 @@ import type { TokenUsage } from "@ag-ui/core";
 import type { CancelReason } from "../../types/bus.js";
 import type { AguiEvent } from "../../types/protocol.js";
 import type { RunFacts } from "../../types/run.js";
-import { type Call, Calls, isAtWork } from "../conversation/calls.js";
+import { type Call, Calls } from "../conversation/calls.js";
 import { unanswered } from "../conversation/interrupts.js";
-import { messagesSnapshot, stateSnapshot, suspend } from "../conversation/snapshots.js";
-import { type Ending, type Failure, type TurnFields, TurnRecord } from "../conversation/turn-record.js";
-import { isForClient, isForInbox, isLong, type Wait } from "../conversation/waits.js";
+import { suspend } from "../conversation/snapshots.js";
+import type { Ending, Failure, TurnFields, TurnRecord } from "../conversation/turn-record.js";
+import { isLong, type Wait } from "../conversation/waits.js";
 import { Journal } from "../durable/journal.js";
 import type { Subscription, Terminal } from "../subscriptions/subscription.js";
 import type { SpanRef } from "../telemetry/spans.js";
 import { TurnTrace } from "../telemetry/turn-trace.js";
 import type { ThreadLog } from "../thread-log/thread-log.js";
+import { Waiters } from "../waiters.js";
 import { Abort } from "./abort.js";
-import { Alarm, type Deadline } from "./alarm.js";
+import { type Clocks, Deadlines, type Due } from "./deadlines.js";
 import { finishCalls, recordEnding, terminalOf, waitsLeftForResume } from "./ending.js";
 import { HANDED_OVER, SHUTTING_DOWN, TURN_DIVERGED } from "./failures.js";
 import { finishWithInterrupts, onceStored, repairFor } from "./finish-run.js";
 import { Outflow } from "./outflow.js";
 import { type Input, mergeDeltas, type Output, type RunDetails } from "./output.js";
-import { interimCalls, restingPhase } from "./parking.js";
+import { beforeInterrupts, interimCalls, restingPhase, warnOfHeldUpWait } from "./parking.js";
 import { Runs } from "./runs.js";
 import type { Runtime } from "./runtime.js";
 import { Subscribers } from "./subscribers.js";
 import { idLackingOutcome } from "./tool-calls.js";
+import { TurnLog } from "./turn-log.js";
 import { abandonFailedTurn, idsOf } from "./waiting.js";
 import { Waits } from "./waits.js";
 import { Work } from "./work.js";
 import type { Owner } from "./writer.js";
 
-/** How long a wait may be held up by running calls before that is worth a warning. */
-const HELD_UP_MS = 30_000;
 /** How long a run that ends with its connection waits for a relay that broke to come back. */
 const RECONNECT_MS = 3000;
 
@@ -46,7 +46,7 @@ export class Turn {
   readonly work: Work;
   readonly waits: Waits;
   readonly abort = new Abort();
-  readonly subscribers = new Subscribers((subscription, cutOff) => this.#lose(subscription, cutOff));
+  readonly subscribers = new Subscribers((wasLifeline, cutOff) => this.#lose(wasLifeline, cutOff));
   readonly outflow = new Outflow(this.subscribers);
   /** The memory that the latest request takes, beside its messages and state. */
   requestBytes = 0;
@@ -57,25 +57,18 @@ export class Turn {
   /** Called when its phase has changed, or it has gone from this process. */
   onChange?: () => void;
 
-  /** What stands for its record until the thread has one, and after. */
-  #record: TurnRecord;
-  #presence: "arriving" | "here" | "ended" | "left";
-  #hasLoop = false;
-  #awaitsReplay = false;
-  readonly #isNew: boolean;
-  readonly #runs = new Runs(this);
-  #runIds: string[] = [];
-  /** The stream whose end cancels the turn; none on the route that outlives its socket. */
-  #lifeline?: Subscription;
+  readonly #own: TurnLog;
+  readonly #runs: Runs;
+  readonly #deadlines: Deadlines;
+  readonly #untilFront = new Waiters();
+  readonly #untilCaughtUp = new Waiters();
+  #loop: "none" | "toBeReplayed" | "called" = "none";
   /** When it is given up for having no stream, and when it last began to wait or was found unable to leave memory. */
   #abandonAt = Infinity;
-  #restingSince = 0;
-  #isHeldUpSince?: number;
+  #restingSince: number;
+  #heldUpSince?: number;
   #isHandingOver = false;
   #parkCheck?: NodeJS.Immediate;
-  #untilFront?: (() => void)[];
-  #untilCaughtUp?: (() => void)[];
-  readonly #alarm: Alarm;
 
   /** It takes up the thread's turn of this id, if there is one. Otherwise the thread knows nothing of it until {@link open}. */
   constructor(runtime: Runtime, log: ThreadLog, id: string, facts: RunFacts) {
@@ -83,22 +76,26 @@ export class Turn {
     this.id = id;
     this.runtime = runtime;
     this.log = log;
-    this.#record = known ?? new TurnRecord(id);
-    this.#presence = known ? "here" : "arriving";
-    this.#isNew = !known;
+    this.#own = new TurnLog(log, id);
+    this.#runs = new Runs(runtime, this.#own);
     this.#restingSince = runtime.now();
-    this.#alarm = new Alarm(() => this.#deadlines(), runtime.now);
+    this.#deadlines = new Deadlines(
+      runtime.settings.limits,
+      runtime.now,
+      () => this.#clocks(),
+      (due) => this.#fallDue(due),
+    );
     this.work = new Work(runtime, log, id, facts, (event) => this.outflow.send(event));
-    this.waits = new Waits(runtime, log, this.work, () => this.#record);
+    this.waits = new Waits(runtime, this.#own, this.work);
     this.waits.onWaiting = () => this.#scheduleParkCheck();
     this.waits.onClose = (wait) => this.#wake(wait);
     if (known && known.phase !== "queued") this.trace = TurnTrace.resume(idsOf(runtime, log, id), known.fields.trace);
     if (known) this.work.useThread(known);
-    if (known && !known.isInFront) this.work.take({ type: "away", state: log.conversation.state.value });
+    if (known && !known.isInFront) this.work.takeThreadsState();
   }
 
   get record(): TurnRecord {
-    return this.#record;
+    return this.#own.record;
   }
 
   get facts(): RunFacts {
@@ -112,34 +109,28 @@ export class Turn {
 
   /** Whether it is over, as far as this process goes. */
   get ended(): boolean {
-    return this.#presence === "ended" || this.#presence === "left";
+    return this.#own.presence === "ended" || this.#own.presence === "left";
   }
 
   /** Whether it has gone from this process without ending, to go on elsewhere or later. */
   get hasLeft(): boolean {
-    return this.#presence === "left";
+    return this.#own.presence === "left";
   }
 
   get isOpen(): boolean {
-    return this.#presence === "here";
+    return this.#own.presence === "here";
   }
 
   /** Whether a user's message waits for it, where it would replace another turn that has no stream. */
   get isProtected(): boolean {
-    const { durable = false, unattended = false } = this.#record.fields;
+    const { durable = false, unattended = false } = this.record.fields;
     return durable || unattended;
   }
 
   /** Whether it could leave memory now, and be brought back with nothing lost. */
   get canLeave(): boolean {
-    const { phase } = this.#record;
-    return (
-      (phase === "parked" || phase === "aside") && this.work.journal?.isAtRest === true && !this.work.journal.replaying
-    );
-  }
-
-  hasRun(runId: string): boolean {
-    return this.#runIds.includes(runId);
+    const { journal } = this.work;
+    return this.record.isResting && journal?.isAtRest === true && !journal.replaying;
   }
 
   /** Begins the trace of a new turn, under the span of whoever started it. */
@@ -150,16 +141,7 @@ export class Turn {
 
   /** Gives it a record in the thread. It is in front at once, so there must be no other that is. */
   open(fields: Partial<TurnFields>): void {
-    const { usage, unreported } = this.#record.fields;
-    const calls = this.work.space.calls.all;
-    this.log.append({
-      type: "turn",
-      turnId: this.id,
-      fields: { usage, unreported, ...fields, runId: this.facts.runId, trace: this.trace?.root },
-    });
-    if (calls.length > 0) this.log.append({ type: "calls", turnId: this.id, calls });
-    this.#record = this.log.conversation.turns.get(this.id) as TurnRecord;
-    this.#presence = "here";
+    this.#own.open({ ...fields, runId: this.facts.runId, trace: this.trace?.root }, this.work.space.calls.all);
     if (fields.durable) this.#keepJournal(false);
     this.work.take({ type: "run", facts: this.facts, tools: this.work.catalog.advertised });
     this.comeToFront();
@@ -167,34 +149,28 @@ export class Turn {
 
   /** Whether it is a durable turn that has yet to get back to where it was. */
   get isCatchingUp(): boolean {
-    return this.#awaitsReplay || this.work.journal?.replaying === true;
+    return this.#loop === "toBeReplayed" || this.work.journal?.replaying === true;
   }
 
   expectReplay(): void {
-    this.#awaitsReplay = true;
+    this.#loop = "toBeReplayed";
   }
 
   /** Has its journal replayed to the loop that is about to be run again. */
   startReplay(): void {
-    this.#awaitsReplay = false;
+    this.#loop = "none";
     this.work.space.calls = new Calls();
     this.#keepJournal(true).begin();
-    if (this.#record.phase === "running") this.beginStreamlessRun();
-  }
-
-  /** Resolves when it is no longer being replayed. */
-  caughtUp(): Promise<void> | undefined {
-    if (!this.work.journal?.replaying || this.ended) return undefined;
-    return new Promise((resolve) => (this.#untilCaughtUp ??= []).push(resolve));
+    if (this.record.phase === "running") this.beginStreamlessRun();
   }
 
   /** The agent has been called, and must hear of the turn's end. */
   noteLoop(): void {
-    this.#hasLoop = true;
+    this.#loop = "called";
   }
 
   get hasLoop(): boolean {
-    return this.#hasLoop;
+    return this.#loop === "called";
   }
 
   comeToFront(): void {
@@ -204,50 +180,48 @@ export class Turn {
     const { history, state } = log.conversation;
     const wasAway = work.isAway;
     this.set({ phase: "running", firstMessage: history.count, anchor: "", ...(wasAway && { hidden: [] }) });
-    work.useThread(this.#record);
+    work.useThread(this.record);
     const snapshot = work.journal && state.value;
     work.take({
       type: "front",
       branch: history.branch,
       count: history.count,
       state: snapshot,
-      hidden: this.#record.fields.hidden,
+      hidden: this.record.fields.hidden,
     });
-    if (wasAway && this.#hasLoop) this.beginStreamlessRun();
+    if (wasAway && this.hasLoop) this.beginStreamlessRun();
     this.#afterWriting();
-    for (const resolve of this.#untilFront?.splice(0) ?? []) resolve();
+    this.#untilFront.wake();
     this.#changed();
   }
 
   /** Resolves when the turn is in front, which it asks to be. Returns nothing if it is. */
   inFront(): Promise<void> | undefined {
     if (!this.work.isAway || this.ended) return undefined;
-    const replay = this.caughtUp();
-    if (replay) return replay.then(() => this.inFront());
-    const front = new Promise<void>((resolve) => (this.#untilFront ??= []).push(resolve));
+    if (this.work.journal?.replaying) return this.#untilCaughtUp.wait().then(() => this.inFront());
+    const front = this.#untilFront.wait();
     this.#comeBack();
     return front;
   }
 
   set(fields: Partial<TurnFields>): void {
-    if (this.#presence === "here") this.log.append({ type: "turn", turnId: this.id, fields });
-    else Object.assign(this.#record.fields, fields);
+    this.#own.set(fields);
   }
 
   /** Starts a run for a request, binding its caller afresh before the host hears anything of it. */
   beginRun(details: RunDetails, subscription: Subscription, detachable: boolean): void {
-    const reportReplaced = this.#runs.current && this.#runs.close();
+    const replaced = this.#runs.current && this.#runs.close([]);
     this.work.take({ type: "run", ...details });
     if (
-      this.#presence === "here" &&
-      (this.#record.phase !== "running" || this.#record.fields.runId !== details.facts.runId)
+      this.#own.presence === "here" &&
+      (this.record.phase !== "running" || this.record.fields.runId !== details.facts.runId)
     )
       this.set({ phase: "running", runId: details.facts.runId });
-    const run = this.#runs.open(details.facts.runId);
+    const run = this.#runs.open(details.facts.runId, this.facts, this.trace);
     this.attach(subscription, !detachable);
     this.#bindIdentity();
     run.start();
-    reportReplaced?.({ outcome: { type: "cancelled" } });
+    replaced?.report({ outcome: { type: "cancelled" } });
     this.#scheduleParkCheck();
     this.#changed();
   }
@@ -255,19 +229,16 @@ export class Turn {
   /** Starts a run for work that no request is waiting for. */
   beginStreamlessRun(runId: string = randomUUID()): void {
     if (this.#runs.current) return;
-    const run = this.#runs.open(runId);
+    const run = this.#runs.open(runId, this.facts, this.trace);
     this.#abandonAt = this.runtime.now() + this.runtime.settings.limits.detachedMs;
     this.#bindIdentity();
     run.start();
-    this.#alarm.set();
+    this.#deadlines.update();
   }
 
   attach(subscription: Subscription, isLifeline = false): void {
-    this.#runIds = [...this.#runIds.slice(-15), subscription.runId];
-    if (isLifeline) this.#lifeline = subscription;
-    this.subscribers.add(subscription);
-    if (subscription.closed) subscription.onClosed?.(subscription, false);
-    else this.#alarm.set();
+    this.subscribers.add(subscription, isLifeline);
+    this.#deadlines.update();
   }
 
   text(delta: string, owner?: Owner): void {
@@ -307,7 +278,7 @@ export class Turn {
   }
 
   fail({ code, message }: Failure): void {
-    if (this.#hasLoop) this.#endInFront({ type: "error", code, message });
+    if (this.hasLoop) this.#endInFront({ type: "error", code, message });
     else this.#end({ type: "error", code, message });
   }
 
@@ -320,24 +291,24 @@ export class Turn {
     if (this.ended) return;
     const { journal, composer } = this.work;
     // Handing a turn over is no fault of its own, and `resume` could not go on from half a message.
-    if (this.#runs.current && this.#hasLoop && !this.log.lost) this.set({ recoveries: 0 });
+    if (this.#runs.current && this.hasLoop && !this.log.lost) this.set({ recoveries: 0 });
     if (!journal && this.#runs.current && !this.work.isAway) composer.withdrawUnfinished();
     const report = this.#closeRun();
-    this.#presence = "left";
+    this.#own.close("left");
     journal?.abandon();
     if (journal) this.trace?.abandon();
     this.#release();
     void onceStored(this.log, farewell).then((terminal) => report([], terminal));
     if (journal) this.abort.release();
     else this.abort.fire(farewell, this.runtime.log);
-    if (journal || !this.#hasLoop) this.runtime.identities.release(this.id);
+    if (journal || !this.hasLoop) this.runtime.identities.release(this.id);
     else this.runtime.identities.linger(this.id);
   }
 
   /** Steps back before its loop was called, as if it had never been: its request is to be served some other way. */
   withdraw(): void {
     if (this.ended) return;
-    this.#presence = "left";
+    this.#own.close("left");
     this.subscribers.take();
     this.#runs.current?.end({ outcome: { type: "cancelled" } }, []);
     this.runtime.identities.release(this.id);
@@ -347,30 +318,30 @@ export class Turn {
   /** The process is closing. The turn leaves as soon as it can do so with nothing lost; with `now`, at once. */
   handOver(now: boolean): void {
     const { journal } = this.work;
-    const isRunning = this.#record.phase === "running" || this.#presence === "arriving";
+    const isRunning = this.record.phase === "running" || this.#own.presence === "arriving";
     const isWorking =
       isRunning ||
-      this.#record.calls.pending.some(
-        ({ stage, result }) => stage === "executing" && !result && this.#record.phase === "returning",
+      this.record.calls.pending.some(
+        ({ stage, result }) => stage === "executing" && !result && this.record.phase === "returning",
       );
     this.#isHandingOver = true;
     journal?.pause();
     if (isWorking && !now && !journal?.isAtRest) return;
-    if (!isRunning || (this.isOpen && (this.#record.fields.durable || this.runtime.canResume())))
+    if (!isRunning || (this.isOpen && (this.record.fields.durable || this.runtime.canResume())))
       this.leave(isRunning ? HANDED_OVER : SHUTTING_DOWN);
     else this.#end({ type: "error", ...SHUTTING_DOWN });
   }
 
   /** Looks at its deadlines, after the clock has jumped. */
   checkTime(): void {
-    this.#alarm.ring();
+    this.#deadlines.check();
   }
 
   #keepJournal(replaying: boolean): Journal<Output | Input> {
     const listener = {
       replay: (item: Output | Input, unfinished: boolean) => this.work.replay(item, unfinished),
       caughtUp: (waitKeys: Set<string>) => this.#catchUp(waitKeys),
-      progressed: () => void (this.#record.fields.recoveries > 0 && this.set({ recoveries: 0 })),
+      progressed: () => void (this.record.fields.recoveries > 0 && this.set({ recoveries: 0 })),
       doubtful: (operation: string) =>
         this.runtime.log.warnOnce(
           { turnId: this.id, operation },
@@ -388,14 +359,14 @@ export class Turn {
   }
 
   #catchUp(waitKeys: Set<string>): void {
-    this.work.adoptReplay(this.#record);
-    const { open } = this.#record;
+    this.work.adoptReplay(this.record);
+    const { open } = this.record;
     this.waits.dropAllBut(waitKeys);
     // A turn that was resting on these has work again, and must be found if this process goes too.
     for (const wait of open) if (!waitKeys.has(wait.requestId)) this.#wake(wait);
-    if (this.work.isAway) this.work.take({ type: "away", state: this.log.conversation.state.value });
-    if (this.#record.phase === "running") this.#bindIdentity();
-    for (const resolve of this.#untilCaughtUp?.splice(0) ?? []) resolve();
+    if (this.work.isAway) this.work.takeThreadsState();
+    if (this.record.phase === "running") this.#bindIdentity();
+    this.#untilCaughtUp.wake();
     this.#afterWriting();
     this.#changed();
   }
@@ -419,12 +390,12 @@ export class Turn {
 
   /** A wait has ended, so the loop is at work again, with or without a stream. */
   #wake(wait: Wait): void {
-    if (isLong(wait) && !this.#record.fields.unattended) this.set({ unattended: true });
-    if (this.#record.phase === "parked") {
+    if (isLong(wait) && !this.record.fields.unattended) this.set({ unattended: true });
+    if (this.record.phase === "parked") {
       this.set({ phase: "running" });
       this.beginStreamlessRun();
     } else if (this.work.isAway && !this.work.journal?.replaying) {
-      this.work.take({ type: "away", state: this.log.conversation.state.value });
+      this.work.takeThreadsState();
     }
     this.#comeBack();
     this.#scheduleParkCheck();
@@ -438,30 +409,29 @@ export class Turn {
   }
 
   #comeBack(): void {
-    if (this.#record.phase !== "aside" || this.work.journal?.replaying) return;
+    if (this.record.phase !== "aside" || this.work.journal?.replaying) return;
     this.set({ phase: "returning", unattended: true });
     this.#changed();
   }
 
   /** A stream has gone before its run ended. */
-  #lose(subscription: Subscription, cutOff: boolean): void {
+  #lose(isLifeline: boolean, cutOff: boolean): void {
     const { now, settings } = this.runtime;
-    const isLifeline = subscription === this.#lifeline;
     const isHangUp = isLifeline && !cutOff && !this.#isHandingOver;
     this.#abandonAt = now() + Math.min(isLifeline ? RECONNECT_MS : Infinity, settings.limits.detachedMs);
     if (this.#park()) return;
-    if (isHangUp || this.#presence === "arriving") this.cancel("disconnect");
-    else this.#alarm.set();
+    if (isHangUp || this.#own.presence === "arriving") this.cancel("disconnect");
+    else this.#deadlines.update();
   }
 
   /** Something happened that may let the turn park. Waits opened in the same tick are to travel together. */
   #scheduleParkCheck(): void {
-    if (this.ended || this.#record.waits.size === 0) return;
+    if (this.ended || this.record.waits.size === 0) return;
     this.#parkCheck ??= setImmediate(() => {
       this.#parkCheck = undefined;
       if (this.#park()) return;
-      this.#isHeldUpSince ??= this.runtime.now();
-      this.#alarm.set();
+      this.#heldUpSince ??= this.runtime.now();
+      this.#deadlines.update();
       void this.log.stored();
     });
   }
@@ -469,9 +439,9 @@ export class Turn {
   /** Ends the run if all of the turn's work is waiting, and returns whether it did. */
   #park(): boolean {
     const { work, log, runtime } = this;
-    const record = this.#record;
+    const { record } = this;
     const { composer, journal } = work;
-    if (!this.#hasLoop || this.ended || record.phase !== "running" || record.waits.size === 0 || journal?.replaying)
+    if (!this.hasLoop || this.ended || record.phase !== "running" || record.waits.size === 0 || journal?.replaying)
       return false;
     if (journal && !journal.isQuiet) return (this.#scheduleParkCheck(), false);
     const phase = composer.isStreamingCall
@@ -483,44 +453,33 @@ export class Turn {
     // Closed on the wire only: for the turn they stay open, and the next run reopens them.
     for (const closer of suspend(composer.writer.ordering.open, record.open)) this.subscribers.send(closer);
     this.waits.restartClientCalls();
-    const { history, state } = log.conversation;
-    const { messages } = history.transcript;
-    this.set({ phase, recoveries: 0, ...(phase === "aside" && { anchor: messages.at(-1)?.id ?? "" }) });
+    const { conversation } = log;
+    const anchor = phase === "aside" && { anchor: conversation.history.transcript.messages.at(-1)?.id ?? "" };
+    this.set({ phase, recoveries: 0, ...anchor });
     const subscriptions = this.subscribers.take();
     const repair = repairFor(log, subscriptions, composer.revised);
-    const usage = this.#takeUsageFor(subscriptions);
-    const report = this.#runs.close();
-    this.#lifeline = this.#isHeldUpSince = undefined;
+    const { usage, report } = this.#runs.close(subscriptions);
+    this.#heldUpSince = undefined;
     this.#restingSince = runtime.now();
     composer.revised = false;
-    if (phase === "aside") work.take({ type: "away", state: state.value });
+    if (phase === "aside") work.takeThreadsState();
 
-    function lead(interrupted: boolean): AguiEvent[] {
-      if (!interrupted) return repair;
-      // These streams have seen everything, and assistant-ui shows a subagent's work twice if it is sent again.
-      const isSafe = runtime.oneWaitPerRun || messages.every(({ subagentRunId }) => subagentRunId === undefined);
-      return [...stateSnapshot(state, runtime.settings.emitState), ...(isSafe ? messagesSnapshot(messages) : repair)];
-    }
-    const finished = finishWithInterrupts(log, record, subscriptions, { singly: runtime.oneWaitPerRun, lead, usage });
+    const lead = (interrupted: boolean) => (interrupted ? beforeInterrupts(runtime, conversation, repair) : repair);
+    const finish = { hasStreams: subscriptions.length > 0, singly: runtime.oneWaitPerRun, lead, usage };
+    void finishWithInterrupts(log, record, finish).then(({ events, terminal }) => {
+      for (const subscription of subscriptions) subscription.end(events, terminal);
+      report(terminal);
+    });
     this.#changed();
-    void finished.then(report);
     return true;
-  }
-
-  #takeUsageFor(subscriptions: readonly Subscription[]): TokenUsage[] | undefined {
-    // With no client to tell, it waits for the next run.
-    return subscriptions.length > 0 ? this.#runs.usage.takeForClient() : undefined;
   }
 
   /** Takes the run and its streams, and returns the function that ends them. */
   #closeRun(): (events: AguiEvent[], terminal: Terminal) => void {
-    const subscriptions = this.subscribers.take();
-    const usage = this.#takeUsageFor(subscriptions);
-    const { phase, fields } = this.#record;
     // Work that its process never reported is reported by whichever ends it.
-    const isOwed = (this.isOpen && phase === "running" && !this.#isNew) || fields.unreported.length > 0;
-    if (isOwed && !this.#runs.current) this.#runs.open(fields.runId);
-    const report = this.#runs.close();
+    if (this.#runs.hasUnreported) this.#runs.open(this.record.fields.runId, this.facts, this.trace);
+    const subscriptions = this.subscribers.take();
+    const { usage, report } = this.#runs.close(subscriptions);
     return (events, terminal) => {
       report(terminal);
       for (const subscription of subscriptions) subscription.end(events, { ...terminal, usage });
@@ -536,7 +495,7 @@ export class Turn {
   #end(ending: Ending): void {
     if (this.ended) return;
     const { log, work, runtime } = this;
-    const record = this.#record;
+    const { record } = this;
     const { journal, composer } = work;
     const wasOpen = this.isOpen;
     const isOnThread = wasOpen && !work.isAway && !journal?.replaying;
@@ -548,7 +507,7 @@ export class Turn {
     const repair = repairFor(log, this.subscribers.all, composer.revised);
     const report = this.#closeRun();
     if (wasOpen) recordEnding(log, record, ending, hasStreams);
-    this.#presence = "ended";
+    this.#own.close("ended");
     this.#release();
 
     const terminal = terminalOf(ending);
@@ -559,60 +518,54 @@ export class Turn {
     if (ending.type === "cancelled")
       this.abort.fire({ code: "cancelled", message: `The turn was cancelled: ${ending.reason}.` }, runtime.log);
     journal?.close(this.abort.reason);
-    if (!this.#hasLoop || journal?.hasLeft) runtime.identities.release(this.id);
+    if (!this.hasLoop || journal?.hasLeft) runtime.identities.release(this.id);
     else runtime.identities.linger(this.id);
-    if (ending.type === "cancelled" && this.#hasLoop)
+    if (ending.type === "cancelled" && this.hasLoop)
       runtime.channel.announce("cancel.request", { turnId: this.id, reason: ending.reason });
     // If the thread has gone elsewhere its waits may yet be answered there, so the host is not told that they were cancelled.
-    if (this.#hasLoop && log.lost !== "taken" && !this.#isHandingOver) tellDropped(kept);
+    if (this.hasLoop && log.lost !== "taken" && !this.#isHandingOver) tellDropped(kept);
   }
 
   /** Lets go of what keeps the turn in this process. */
   #release(): void {
     clearImmediate(this.#parkCheck);
-    for (const resolve of this.#untilCaughtUp?.splice(0) ?? []) resolve();
+    this.#untilCaughtUp.wake();
     this.#changed();
   }
 
   #changed(): void {
-    this.#alarm.set();
+    this.#deadlines.update();
     this.onChange?.();
   }
 
-  #deadlines(): Deadline[] {
-    if (this.ended) return [];
-    const { runMs, residentMs } = this.runtime.settings.limits;
-    const record = this.#record;
+  #clocks(): Clocks {
+    if (this.ended) return {};
+    const { record } = this;
     const { journal } = this.work;
-    const deadlines: Deadline[] = [];
-    const wait = record.waits.size > 0 && !journal?.replaying ? record.nextToExpire : undefined;
-    if (wait)
-      deadlines.push([
-        wait.expiresAt,
-        () => (wait.timesOut ? this.waits.answer(unanswered(wait, "expired")) : this.cancel("expired")),
-      ]);
-    if (this.#runs.current && runMs < Infinity)
-      deadlines.push([this.#runs.current.startedAt + runMs, () => this.cancel("timeout")]);
-    if (this.#runs.current && this.subscribers.count === 0 && !this.isProtected)
-      deadlines.push([this.#abandonAt, () => this.cancel("disconnect")]);
-    if (this.#runs.current && this.#isHeldUpSince !== undefined)
-      deadlines.push([this.#isHeldUpSince + HELD_UP_MS, () => this.#warnHeldUp()]);
-    if (journal && (record.phase === "parked" || record.phase === "aside"))
-      deadlines.push([this.#restingSince + residentMs, () => this.#leaveIfAtRest()]);
-    return deadlines;
+    const run = this.#runs.current;
+    return {
+      waiting: journal?.replaying ? undefined : record,
+      runningSince: run?.startedAt,
+      abandonAt: run && this.subscribers.count === 0 && !this.isProtected ? this.#abandonAt : undefined,
+      heldUpSince: run && this.#heldUpSince,
+      restingSince: journal && record.isResting ? this.#restingSince : undefined,
+    };
   }
 
-  #leaveIfAtRest(): void {
-    this.#restingSince = this.runtime.now();
-    if (this.canLeave) this.leave();
-  }
-
-  #warnHeldUp(): void {
-    const calls = this.#record.calls.pending.filter(isAtWork).map(({ name }) => name);
-    const message =
-      "running calls keep a wait from the user; a tool that calls another must use the turn in its context";
-    this.#isHeldUpSince = undefined;
-    if (this.#record.open.some((wait) => isForClient(wait) || isForInbox(wait)))
-      this.runtime.log.warnOnce({ turnId: this.id, calls }, message);
+  #fallDue(due: Due): void {
+    switch (due) {
+      case "overran":
+        return this.cancel("timeout");
+      case "abandoned":
+        return this.cancel("disconnect");
+      case "heldUp":
+        this.#heldUpSince = undefined;
+        return warnOfHeldUpWait(this.runtime, this.record);
+      case "rested":
+        this.#restingSince = this.runtime.now();
+        return this.canLeave ? this.leave() : undefined;
+      default:
+        return due.timesOut ? this.waits.answer(unanswered(due, "expired")) : this.cancel("expired");
+    }
   }
 }

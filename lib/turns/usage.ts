@@ -1,6 +1,6 @@
 import { aggregateTokenUsage, type TokenUsage } from "@ag-ui/core";
 import type { TurnFields } from "../conversation/turn-record.js";
-import type { ThreadLog } from "../thread-log/thread-log.js";
+import type { TurnLog } from "./turn-log.js";
 
 function sumOf(usage: readonly TokenUsage[], entry: TokenUsage): TokenUsage[] {
   return aggregateTokenUsage([...usage, entry]).map((sum) =>
@@ -10,26 +10,20 @@ function sumOf(usage: readonly TokenUsage[], entry: TokenUsage): TokenUsage[] {
   );
 }
 
-export interface UsageHolder {
-  readonly log: ThreadLog;
-  readonly record: { readonly fields: Readonly<TurnFields> };
-  set(fields: Partial<TurnFields>): void;
-}
-
 /** A turn's token counts. Each is told once to the client and once on the bus, whichever processes the turn passes through. */
 export class Usage {
-  readonly #turn: UsageHolder;
+  readonly #turn: TurnLog;
   #forClient: TokenUsage[] = [];
   /** What the store may not have, each with the log's change count from when it was added. */
   #recent: { entry: TokenUsage; change: number }[] = [];
   #byLoop = 0;
 
-  constructor(turn: UsageHolder) {
+  constructor(turn: TurnLog) {
     this.#turn = turn;
   }
 
   add(entry: TokenUsage): void {
-    const { log } = this.#turn;
+    const log = this.#turn.thread;
     this.#count(entry, {});
     this.#recent = this.#recent.filter(({ change }) => change > log.storedCount);
     this.#recent.push({ entry, change: log.changeCount });
@@ -50,7 +44,7 @@ export class Usage {
    * thread first, that one reports what was stored, and this is only the rest.
    */
   takeUnreported(): () => { usage: readonly TokenUsage[]; isOvertaken: boolean } {
-    const { log, record } = this.#turn;
+    const { thread: log, record } = this.#turn;
     const { unreported } = record.fields;
     const recent = this.#recent.splice(0);
     if (unreported.length > 0) this.#turn.set({ unreported: [] });

@@ -2,12 +2,12 @@ import type { ToolResult } from "../../types/run.js";
 import type { Call } from "../conversation/calls.js";
 import { type Reply, unanswered } from "../conversation/interrupts.js";
 import { NOT_COMPLETED } from "../conversation/results.js";
-import type { TurnRecord } from "../conversation/turn-record.js";
 import { type Outcome, type Wait } from "../conversation/waits.js";
 import { withoutClaims } from "../identity.js";
 import type { ThreadLog } from "../thread-log/thread-log.js";
 import type { Runtime } from "./runtime.js";
 import { outcomeIdOf } from "./tool-calls.js";
+import type { TurnLog } from "./turn-log.js";
 import {
   announceResponse,
   closeWait,
@@ -32,7 +32,7 @@ export class Waits {
   readonly #runtime: Runtime;
   readonly #log: ThreadLog;
   readonly #work: Work;
-  readonly #recordOf: () => TurnRecord;
+  readonly #turn: TurnLog;
   /** By the host's id for the wait. */
   readonly #awaiting = new Map<string, (outcome: Outcome) => void>();
   /** By the call's id. */
@@ -40,11 +40,11 @@ export class Waits {
   readonly #leftByLostLoop = new WeakSet<Wait>();
   #untold = 0;
 
-  constructor(runtime: Runtime, log: ThreadLog, work: Work, recordOf: () => TurnRecord) {
+  constructor(runtime: Runtime, turn: TurnLog, work: Work) {
     this.#runtime = runtime;
-    this.#log = log;
+    this.#log = turn.thread;
     this.#work = work;
-    this.#recordOf = recordOf;
+    this.#turn = turn;
   }
 
   /** Whether the loop has yet to hear how a wait ended, and so is about to have work. */
@@ -53,7 +53,7 @@ export class Waits {
   }
 
   find(requestId: unknown): Wait | undefined {
-    return this.#recordOf().open.find((wait) => wait.kind !== "tool" && wait.requestId === requestId);
+    return this.#turn.record.open.find((wait) => wait.kind !== "tool" && wait.requestId === requestId);
   }
 
   /**
@@ -67,7 +67,7 @@ export class Waits {
     const [call] = space.calls.named(request.toolCallId);
     const isApproval = request.kind === "approval";
     const shown = call && space.transcript.call(call.id)?.function.arguments;
-    const wait = waitFor(this.#runtime, this.#recordOf(), request, facts.principal, {
+    const wait = waitFor(this.#runtime, this.#turn.record, request, facts.principal, {
       toolCallId: call?.id ?? (isApproval && typeof request.toolCallId === "string" ? request.toolCallId : undefined),
       call: call && isApproval ? { name: call.name, arguments: call.args ?? shown ?? "{}" } : undefined,
       spawnerId: composer.writer.spawnerOf(request.subagentRunId),
@@ -94,7 +94,7 @@ export class Waits {
     const call = space.calls.get(callId) as Call;
     composer.toolCalls.collect();
     if (call.stage === "done") return Promise.resolve(this.#resultOf(call));
-    if (!this.#recordOf().open.some((wait) => wait.kind === "tool" && wait.toolCallId === callId)) {
+    if (!this.#turn.record.open.some((wait) => wait.kind === "tool" && wait.toolCallId === callId)) {
       const { name, args = "{}" } = call;
       const details = {
         requestId,
@@ -121,7 +121,7 @@ export class Waits {
   /** Ends a wait. The loop hears of it once that is stored, so that no crash leaves it open to be answered again. */
   answer(reply: Reply, by?: Outcome["by"], announce = true): void {
     const { wait, response } = reply;
-    const record = this.#recordOf();
+    const record = this.#turn.record;
     if (!record.waits.has(wait.id)) return;
     const outcome = closeWait(this.#runtime, this.#log, record.id, reply, by);
     if (this.hostRunsCalls && response.approved === true && this.#awaiting.has(wait.requestId))
@@ -141,8 +141,7 @@ export class Waits {
 
   /** Notes that the loop is about to be told of every answer so far. It must not be until that is stored. */
   noteGiven(): void {
-    const { id: turnId, outcomes } = this.#recordOf();
-    this.#log.append({ type: "turn", turnId, fields: { outcomesGiven: outcomes.size } });
+    this.#turn.set({ outcomesGiven: this.#turn.record.outcomes.size });
   }
 
   /** Notes that a call is about to run. It must not until that is stored. */
@@ -166,7 +165,7 @@ export class Waits {
     const { finished } = this.#work.composer.toolCalls;
     if (finished.length === 0) return;
     const calls = new Map(finished.splice(0).map((call) => [call.id, call]));
-    for (const wait of this.#recordOf().open) {
+    for (const wait of this.#turn.record.open) {
       if (calls.has(wait.toolCallId ?? wait.spawnerId ?? "")) this.answer(unanswered(wait, "cancelled"));
     }
     const stored = this.#log.stored();
@@ -178,7 +177,7 @@ export class Waits {
 
   /** The client's time for its calls runs from when it is handed them. */
   restartClientCalls(): void {
-    const record = this.#recordOf();
+    const record = this.#turn.record;
     const expiresAt = this.#runtime.now() + this.#runtime.settings.limits.frontendToolMs;
     for (const wait of record.open)
       if (wait.kind === "tool") this.#log.append({ type: "wait", turnId: record.id, wait: { ...wait, expiresAt } });
@@ -186,7 +185,7 @@ export class Waits {
 
   /** Drops the waits that are not among these, by the host's ids. Returns a function that tells the host, of those and of `others`. */
   dropAllBut(requestIds: ReadonlySet<string>): (others: readonly Wait[]) => void {
-    const record = this.#recordOf();
+    const record = this.#turn.record;
     const dropped = dropWaits(
       this.#runtime,
       this.#log,
@@ -210,13 +209,13 @@ export class Waits {
   }
 
   #open(wait: Wait): Promise<Outcome> {
-    openWait(this.#runtime, this.#log, this.#recordOf().id, wait);
+    openWait(this.#runtime, this.#log, this.#turn.record.id, wait);
     this.onWaiting?.();
     return new Promise((resolve) => wait.kind !== "tool" && this.#awaiting.set(wait.requestId, resolve));
   }
 
   #takeUp(requestId: string): Promise<Outcome> | undefined {
-    const outcome = [...this.#recordOf().outcomes.values()].findLast(({ wait }) => wait.requestId === requestId);
+    const outcome = [...this.#turn.record.outcomes.values()].findLast(({ wait }) => wait.requestId === requestId);
     const wait = this.find(requestId);
     return outcome ? Promise.resolve(outcome) : wait && this.anyOf([wait]);
   }
@@ -236,6 +235,6 @@ export class Waits {
     // A host on the bus that takes a lost turn over is given its answers with `io.resume`, and must not act on them twice.
     if (!announce || !(resolve || settings.agent)) return;
     // After whoever awaits it.
-    queueMicrotask(() => announceResponse(this.#runtime, this.#recordOf().id, outcome));
+    queueMicrotask(() => announceResponse(this.#runtime, this.#turn.record.id, outcome));
   }
 }

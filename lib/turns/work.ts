@@ -3,6 +3,7 @@ import type { AguiEvent } from "../../types/protocol.js";
 import type { ModelMessage, RunFacts } from "../../types/run.js";
 import { type Call, Calls, isAtWork, isLeftBySubagent } from "../conversation/calls.js";
 import { toModelView } from "../conversation/model-view.js";
+import { NO_MEMBERS } from "../conversation/none.js";
 import { OUTCOME_UNKNOWN, toContent } from "../conversation/results.js";
 import { SharedState } from "../conversation/state.js";
 import type { TurnFields, TurnRecord } from "../conversation/turn-record.js";
@@ -15,8 +16,6 @@ import { Composer } from "./composer.js";
 import { type Input, isInput, type Output } from "./output.js";
 import type { Runtime } from "./runtime.js";
 import type { Owner, Workspace } from "./writer.js";
-
-const NOTHING: ReadonlySet<Message> = new Set();
 
 /** Activities are the one kind of earlier message that a turn edits in place. */
 const forCopy = (message: Message) => (message.role === "activity" ? toJson(message) : message);
@@ -36,7 +35,7 @@ export class Work {
   readonly #log: ThreadLog;
   #onThread = false;
   #deferred?: Output[];
-  #hidden: ReadonlySet<Message> = NOTHING;
+  #hidden: ReadonlySet<Message> = NO_MEMBERS;
   #view?: { transcript: Transcript; revision: number; messages: ModelMessage[] };
   #factListeners?: ((facts: RunFacts) => void)[];
   /** In a replay: how many messages the thread had when the turn last came to the front, and the calls that were cut off. */
@@ -84,7 +83,7 @@ export class Work {
   }
 
   /** Works on a copy of these messages and this state. */
-  useCopy(messages: readonly Message[], state: unknown, hidden = NOTHING): void {
+  useCopy(messages: readonly Message[], state: unknown, hidden: ReadonlySet<Message> = NO_MEMBERS): void {
     this.#onThread = false;
     this.#hidden = hidden;
     this.space.transcript = new Transcript(messages.map(forCopy));
@@ -116,6 +115,11 @@ export class Work {
   take(input: Input): void {
     this.journal?.happened(input);
     this.#take(input);
+  }
+
+  /** The turn is not in front, and its loop is to see the thread's state as it is now. */
+  takeThreadsState(): void {
+    this.take({ type: "away", state: this.#log.conversation.state.value });
   }
 
   replay(item: Output | Input, unfinished: boolean): void {
@@ -222,7 +226,7 @@ export class Work {
   }
 
   #hiddenAmong(messages: readonly Message[], ranges: TurnFields["hidden"]): ReadonlySet<Message> {
-    if (!ranges?.length) return NOTHING;
+    if (!ranges?.length) return NO_MEMBERS;
     const { history } = this.#log.conversation;
     const numbers = new Set(
       ranges.flatMap(([first, last]) => Array.from({ length: last - first + 1 }, (_, step) => first + step)),

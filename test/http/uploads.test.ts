@@ -135,7 +135,7 @@ describe("a response that is not being read", () => {
       limits,
       async agent(turn) {
         await turn.drain();
-        turn.custom("large", "x".repeat(25_000 * KB));
+        for (let part = 0; part < 5; part++) turn.custom("large", "x".repeat(5000 * KB));
         await aborted(turn.signal);
         cancelled.resolve(turn.threadId);
       },
