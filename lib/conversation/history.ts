@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Message } from "@ag-ui/core";
 import { estimateBytes } from "../protocol/size.js";
 import { Transcript } from "../protocol/transcript.js";
+import { NO_MEMBERS } from "./none.js";
 
 /** Gives the current branch `order` in place of what it had from the index `from` on. Messages go by their numbers. */
 interface MessagesEntry {
@@ -25,6 +26,8 @@ interface BranchEntry {
 }
 
 export type HistoryEntry = MessagesEntry | BranchEntry;
+
+export type Range = [first: number, last: number];
 
 const REFERENCE_BYTES = 8;
 /** What a message takes in the indexes. */
@@ -91,6 +94,26 @@ export class History {
 
   numberOf(message: Message): number {
     return this.#numbers.get(message) ?? Infinity;
+  }
+
+  /** The numbers of these messages. */
+  rangesOf(messages: ReadonlySet<Message>): Range[] | undefined {
+    const ranges: Range[] = [];
+    for (const number of [...messages].map((message) => this.numberOf(message)).sort((one, other) => one - other)) {
+      const last = ranges.at(-1);
+      if (last && last[1] === number - 1) last[1] = number;
+      else if (number < Infinity) ranges.push([number, number]);
+    }
+    return ranges.length > 0 ? ranges : undefined;
+  }
+
+  /** Those of these messages whose numbers are in the ranges. */
+  within(ranges: Range[] | undefined, messages: readonly Message[]): ReadonlySet<Message> {
+    if (!ranges?.length) return NO_MEMBERS;
+    const numbers = new Set(
+      ranges.flatMap(([first, last]) => Array.from({ length: last - first + 1 }, (_, step) => first + step)),
+    );
+    return new Set(messages.filter((message) => numbers.has(this.numberOf(message))));
   }
 
   isUnsent(message: Message): boolean {

@@ -5,6 +5,7 @@ import type { RecordedAnswer } from "../../types/waiting.js";
 import { estimateBytes } from "../protocol/size.js";
 import type { SpanRef } from "../telemetry/spans.js";
 import { type Call, Calls, isAtWork } from "./calls.js";
+import type { Range } from "./history.js";
 import { NO_ENTRIES } from "./none.js";
 import { ASK_USER, NOT_APPROVED, NOT_COMPLETED, NOT_STARTED, OUTCOME_UNKNOWN } from "./results.js";
 import type { ResultContent } from "./results.js";
@@ -43,7 +44,7 @@ export interface TurnFields {
   /** How many messages the thread had when the turn last came to the front. */
   firstMessage: number;
   /** Ranges of message numbers that its model is not shown, since the input left them out. */
-  hidden?: [first: number, last: number][];
+  hidden?: Range[];
   /** The last message that it wrote before it stepped aside. */
   anchor?: string;
   /** The interrupts last delivered, which a `resume` must address. */

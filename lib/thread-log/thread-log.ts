@@ -8,6 +8,7 @@ import { STORE_TIMEOUT_MS, type StoreConnection, storeUnavailable } from "../sto
 import { withinTime } from "../time-limit.js";
 import { type FormatOne, migrateFormatOne } from "./format-1.js";
 import { type Description, firstSequence, FORMAT, type Head } from "./head.js";
+import { Journals } from "./journals.js";
 import type { Lists } from "./lists.js";
 
 /** What the logs of one router share. */
@@ -53,8 +54,7 @@ export class ThreadLog {
   readonly sessionId: string;
   readonly key: string;
   readonly conversation = new Conversation();
-  /** Each open turn's journal, as JSON. Unlike entries, these are erased when their turn ends. */
-  readonly journals = new Map<string, string[]>();
+  readonly journals = new Journals();
   lost?: "taken" | "deleted";
   /** Counts what has been given to it to store. */
   changeCount = 0;
@@ -75,7 +75,6 @@ export class ThreadLog {
   /** Whether the next commit must hold the whole thread, since the store has no log that it could continue. */
   #writesWhole = true;
   #size = 0;
-  #journalBytes = 0;
   #writing?: Promise<boolean>;
   #next?: Promise<boolean>;
 
@@ -108,7 +107,7 @@ export class ThreadLog {
   }
 
   get bytes(): number {
-    return this.conversation.bytes + this.#journalBytes;
+    return this.conversation.bytes + this.journals.bytes;
   }
 
   append(entry: Entry): void {
@@ -120,7 +119,7 @@ export class ThreadLog {
     if (closed) this.list(lists.forClosedWait(closed));
     this.#keep("", entry);
     conversation.apply(entry);
-    if (entry.type === "end" && this.#forgetJournal(entry.turnId)) {
+    if (entry.type === "end" && this.journals.delete(entry.turnId)) {
       this.#changes.parts.delete(entry.turnId);
       this.#changes.erase.push(entry.turnId);
     }
@@ -134,7 +133,7 @@ export class ThreadLog {
 
   /** Adds to a turn's journal. */
   note(turnId: string, text: string): void {
-    this.#remember(turnId, text);
+    this.journals.add(turnId, text);
     this.#keep(turnId, text);
   }
 
@@ -230,18 +229,6 @@ export class ThreadLog {
     texts.push(typeof entry === "string" ? entry : JSON.stringify(entry));
   }
 
-  #remember(turnId: string, text: string): void {
-    const journal = this.journals.get(turnId) ?? [];
-    this.journals.set(turnId, journal);
-    journal.push(text);
-    this.#journalBytes += 2 * text.length;
-  }
-
-  #forgetJournal(turnId: string): boolean {
-    for (const text of this.journals.get(turnId) ?? []) this.#journalBytes -= 2 * text.length;
-    return this.journals.delete(turnId);
-  }
-
   #load({ sequence, head: text, records }: StoredThread): void {
     const { conversation, sessionId } = this;
     const head = JSON.parse(text) as Head;
@@ -262,13 +249,13 @@ export class ThreadLog {
     if (forgotten) conversation.apply({ type: "reset", forgotten });
     for (const { part, body } of records.sort((one, other) => one.sequence - other.sequence)) {
       const { entries } = JSON.parse(body) as Body;
-      if (part !== "") for (const note of entries) this.#remember(part, JSON.stringify(note));
+      if (part !== "") for (const note of entries) this.journals.add(part, JSON.stringify(note));
       else {
         this.#size = body.length + ((entries[0] as Entry).type === "reset" ? 0 : this.#size);
         for (const entry of entries as Entry[]) conversation.apply(entry);
       }
     }
-    for (const turnId of this.journals.keys()) if (!conversation.turns.has(turnId)) this.#forgetJournal(turnId);
+    for (const turnId of this.journals.turnIds) if (!conversation.turns.has(turnId)) this.journals.delete(turnId);
   }
 
   /** Only in memory: the thread is stored in this format when it is next written. */
@@ -352,7 +339,7 @@ export class ThreadLog {
     // Kept as they were while they are near enough, so that most commits leave the head and the lists alone.
     const roughly = (last: number | undefined, now: number, step: number) =>
       last !== undefined && Math.abs(now - last) <= Math.max(step, last / 8) ? last : now;
-    const bytes = conversationBytes === undefined ? (before?.bytes ?? 0) : conversationBytes + this.#journalBytes;
+    const bytes = conversationBytes === undefined ? (before?.bytes ?? 0) : conversationBytes + this.journals.bytes;
     return {
       format: FORMAT,
       ...this.#description,
@@ -360,7 +347,7 @@ export class ThreadLog {
       holder: this.#held ? holder : undefined,
       working: (hasWork && this.#held) || undefined,
       wakeAt: wakeAt < Infinity ? wakeAt : undefined,
-      bytes: roughly(before?.bytes, Math.max(bytes, this.#journalBytes), SLACK_BYTES),
+      bytes: roughly(before?.bytes, Math.max(bytes, this.journals.bytes), SLACK_BYTES),
       size: roughly(before?.updatedAt === this.#description.updatedAt ? before?.size : undefined, this.#size, sizeStep),
     };
   }

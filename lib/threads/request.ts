@@ -61,6 +61,13 @@ export const AGAIN = Symbol("again");
 /** The same, but only once the turn that is in front has moved on. */
 export const LATER = Symbol("later");
 
+/** How long a request waits before it is looked at again, if nothing tells it to be. */
+export const RETRY_MS = 100;
+
+/** Whether the turn in front is to hear of a request, which must therefore wait for a replay to catch up. */
+export const needsLoop = ({ kind }: ThreadRequest): boolean =>
+  kind === "run" || kind === "connect" || kind === "notice" || kind === "update";
+
 function groupOf(scope: Settings["threadScope"], principal: Principal | undefined): string {
   if (principal && typeof scope === "function") {
     const group: unknown = scope(principal);

@@ -57,8 +57,7 @@ export async function run(thread: Thread, exchange: Exchange): Promise<typeof AG
   const decision = decide({ conversation, phase, interrupts, canResume: host.canResume, matches, resume });
   switch (decision.action) {
     case "start":
-      if (conversation.front ? isRunning && front.isProtected : conversation.hasReturning)
-        return waitForTurn(thread, exchange);
+      if (conversation.front ? thread.isTaken : conversation.hasReturning) return waitForTurn(thread, exchange);
       return startTurn(thread, exchange, matches);
     case "continue":
       if (isAsleep) return (replay(thread, current), AGAIN);

@@ -5,7 +5,7 @@ import { connect } from "./connect.js";
 import { detailsOf } from "./details.js";
 import type { Exchange } from "./exchange.js";
 import { attend } from "./recover.js";
-import { AGAIN, type Address, type Command, type ThreadRequest } from "./request.js";
+import { AGAIN, type Address, type Command, needsLoop, type ThreadRequest } from "./request.js";
 import { run } from "./run.js";
 import type { Thread } from "./thread.js";
 
@@ -48,8 +48,7 @@ export async function serve(
     attend(thread);
     if (log.changeCount !== before && !(await log.storedWithin())) return AGAIN;
   }
-  const needsLoop = exchange !== undefined || request.kind === "notice" || request.kind === "update";
-  if (needsLoop && thread.front?.isCatchingUp) return AGAIN;
+  if (needsLoop(request) && thread.front?.isCatchingUp) return AGAIN;
   if (exchange) return request.kind === "run" ? run(thread, exchange) : connect(thread, exchange);
 
   const isLive = thread.turns.size > 0;

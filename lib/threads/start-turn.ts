@@ -1,14 +1,12 @@
 import type { Message } from "@ag-ui/core";
-import type { AguiEvent } from "../../types/protocol.js";
 import type { RunFacts } from "../../types/run.js";
-import type { History } from "../conversation/history.js";
+import { catchUp } from "../conversation/catch-up.js";
 import { type Matches, matchInput } from "../conversation/match.js";
 import { isForModel } from "../conversation/model-view.js";
 import { holdsInventedResult, type Plan, planHistory } from "../conversation/plan.js";
-import { messagesSnapshot } from "../conversation/snapshots.js";
-import type { TurnFields } from "../conversation/turn-record.js";
 import { withoutClaims } from "../identity.js";
 import { estimateBytes } from "../protocol/size.js";
+import type { ThreadLog } from "../thread-log/thread-log.js";
 import { factsOf, instructionsIn } from "../turns/facts.js";
 import { NO_AGENT, NOT_STORED } from "../turns/failures.js";
 import { Turn } from "../turns/turn.js";
@@ -35,49 +33,41 @@ export function factsFor(
   );
 }
 
-function rangesOf(history: History, messages: ReadonlySet<Message>): TurnFields["hidden"] {
-  const ranges: [number, number][] = [];
-  for (const number of [...messages].map((message) => history.numberOf(message)).sort((one, other) => one - other)) {
-    const last = ranges.at(-1);
-    if (last && last[1] === number - 1) last[1] = number;
-    else if (number < Infinity) ranges.push([number, number]);
-  }
-  return ranges.length > 0 ? ranges : undefined;
+/** Makes room for a turn that adds `kept` bytes to its thread, or throws a 429 or a 503. */
+function admit(thread: Thread, { account, bytes }: RunRequest, kept: number): void {
+  const growth = kept + bytes.rest - (thread.front?.requestBytes ?? 0);
+  if (!thread.front) thread.admit(account, growth + TURN_BYTES, 1);
+  // A message that replaces a turn frees that turn's place, so one of ordinary size is not refused.
+  else if (growth > TURN_BYTES || thread.shared.capacity.isOverdrawn(thread.account, thread.bytes))
+    thread.admit(account, growth, 0);
 }
 
-/** What a client has to be sent to hold the new turn's history: nothing, results of calls that it knows, or a snapshot. */
-function catchUp(history: History, plan: Plan, matches: Matches, held: readonly Message[]): AguiEvent[] {
-  const { transcript } = history;
-  if (plan.restores || matches.holdsDeleted) return messagesSnapshot(transcript.messages, held);
-  if (!history.hasUnsent) return [];
-  const theirs = new Map(held.map((message) => [message.id, message]));
-  const isMissed = (message: Message | undefined) =>
-    !message ||
-    (transcript.message(message.id) === message &&
-      (theirs.get(message.id)?.content ?? "") !== (message.content ?? "")) ||
-    (transcript.message(message.id) === message && !theirs.has(message.id));
-  const missed = history.unsent.filter(isMissed);
-  const results = missed.flatMap((message): AguiEvent[] => {
-    const holder = message?.role === "tool" ? transcript.holderOf(message.toolCallId) : undefined;
-    if (
-      message?.role !== "tool" ||
-      !holder ||
-      !theirs.has(holder.id) ||
-      theirs.has(message.id) ||
-      holder.subagentRunId !== undefined
-    )
-      return [];
-    const { id: messageId, toolCallId, content, metadata } = message;
-    return [{ type: "TOOL_CALL_RESULT", messageId, toolCallId, content, metadata, role: "tool" }];
-  });
-  return results.length === missed.length ? results : messagesSnapshot(transcript.messages, held);
+/** Ends the turn if a gate refuses its input. Otherwise resolves to the error for each result that is withheld, by call. */
+async function passGates(turn: Turn, added: Message[], messages: Message[]): Promise<Map<string, string> | undefined> {
+  const { history, facts } = turn.work;
+  const gone = new Promise<undefined>((resolve) => turn.abort.subscribe(() => resolve(undefined)));
+  const veto = await passInputGates(turn, { added, history, facts, content: inputOf(history), gone });
+  if (veto) turn.fail(veto);
+  return turn.ended ? undefined : Promise.race([screenResults(turn, added, messages), gone]);
+}
+
+/** Gives the thread the history and the state that a client's input leads to. */
+function applyPlan(log: ThreadLog, { forks, keep, tail }: Plan, state: unknown): void {
+  const { conversation } = log;
+  const { history } = conversation;
+  log.collect();
+  if (forks) log.append(history.fork(keep));
+  else history.transcript.truncate(keep);
+  for (const message of tail) history.transcript.add(message);
+  if (state !== undefined) conversation.state.replace(state);
+  log.collect(true);
 }
 
 /** Starts a new turn from the input's history. The thread is unchanged unless the input passes the gates. */
 export async function startTurn(thread: Thread, exchange: Exchange, matches: Matches): Promise<typeof AGAIN | void> {
   const { log } = thread;
   const { conversation } = log;
-  const { runtime, host, quota, capacity } = thread.shared;
+  const { runtime, host, quota } = thread.shared;
   const { request } = exchange;
   const { input, bytes, detachable } = request;
   const mode = exchange.hasWaited ? "server" : runtime.settings.history;
@@ -94,12 +84,8 @@ export async function startTurn(thread: Thread, exchange: Exchange, matches: Mat
     (seeding.state === undefined ? 0 : Math.max(0, estimateBytes(seeding.state) - conversation.state.bytes));
   const counting = quota.check(request, kept);
   if (counting) await counting;
-  if (conversation.front && thread.front?.isProtected && conversation.front.phase === "running") return AGAIN;
-  // A message that replaces a turn frees that turn's place, so one of ordinary size is not refused.
-  const growth = kept + bytes.rest - (thread.front?.requestBytes ?? 0);
-  if (!thread.front) thread.admit(request.account, growth + TURN_BYTES, 1);
-  else if (growth > TURN_BYTES || capacity.isOverdrawn(thread.account, thread.bytes))
-    thread.admit(request.account, growth, 0);
+  if (thread.isTaken) return AGAIN;
+  admit(thread, request, kept);
 
   const details = { facts: factsFor(thread, request, input.messages), tools: input.tools };
   const turn = thread.propose(new Turn(runtime, log, newTurnId(runtime, log.key), details.facts));
@@ -117,21 +103,9 @@ export async function startTurn(thread: Thread, exchange: Exchange, matches: Mat
     turn.work.useCopy(messages, seeding.state ?? conversation.state.value, plan.hidden);
     turn.beginRun(details, exchange.subscription, detachable);
     if (!host.isPresent) return turn.fail(NO_AGENT);
-    const { history } = turn.work;
-    const gone = new Promise((resolve) => turn.abort.subscribe(resolve));
-    const veto = await passInputGates(turn, {
-      added: plan.added,
-      history,
-      facts: details.facts,
-      content: inputOf(history),
-      gone,
-    });
-    if (veto) turn.fail(veto);
-    if (!turn.ended)
-      withheld = (await Promise.race([screenResults(turn, plan.added, messages), gone])) as typeof withheld;
+    withheld = await passGates(turn, plan.added, messages);
     if (turn.ended) return undefined;
-    if (log.lost || (thread.front?.isProtected && thread.front.record.phase === "running"))
-      return (turn.withdraw(), AGAIN);
+    if (log.lost || thread.isTaken) return (turn.withdraw(), AGAIN);
   }
 
   let isInvented = holdsInventedResult(conversation, matches);
@@ -152,12 +126,7 @@ export async function startTurn(thread: Thread, exchange: Exchange, matches: Mat
       'an input shared no message with its thread, and so began a new branch; if clients send only their newest message, set history: "server"',
     );
   withhold(plan.added, withheld);
-  log.collect();
-  if (plan.forks) log.append(conversation.history.fork(plan.keep));
-  else transcript.truncate(plan.keep);
-  for (const message of plan.tail) transcript.add(message);
-  if (seeding.state !== undefined) conversation.state.replace(seeding.state);
-  log.collect(true);
+  applyPlan(log, plan, seeding.state);
   const content = inputOf(
     plan.hidden.size > 0 ? transcript.messages.filter((message) => !plan.hidden.has(message)) : transcript.messages,
   );
@@ -168,7 +137,7 @@ export async function startTurn(thread: Thread, exchange: Exchange, matches: Mat
   thread.keep(turn).open({
     principal: withoutClaims(request.principal),
     durable: host.isDurable || undefined,
-    hidden: rangesOf(conversation.history, plan.hidden),
+    hidden: conversation.history.rangesOf(plan.hidden),
   });
   log.append({ type: "request", runId: input.runId, digest: exchange.digest, turnId: turn.id });
 

@@ -81,6 +81,12 @@ export class Thread {
     return record && this.turns.get(record.id);
   }
 
+  /** Whether a turn is running that a new message has to wait for. */
+  get isTaken(): boolean {
+    const { front } = this;
+    return front?.record.phase === "running" && front.isProtected;
+  }
+
   /** The open turns that are in no process. */
   get orphans(): TurnRecord[] {
     return [...this.log.conversation.turns.values()].filter(({ id }) => !this.turns.has(id));
@@ -159,6 +165,14 @@ export class Thread {
   admit(account: string | undefined, bytes: number, turns: 0 | 1): void {
     this.shared.capacity.admit(account, bytes, turns);
     this.account = account;
+  }
+
+  /** The same, for the whole of what the store has, before it is read. */
+  admitStored(account: string | undefined, bytes: number): void {
+    this.shared.capacity.admitStored(account, Math.max(0, bytes - this.bytes));
+    this.account = account;
+    this.bytes = Math.max(bytes, this.bytes);
+    this.onChange?.();
   }
 
   /** Notes that someone has just written to the thread, which exists from here on. */

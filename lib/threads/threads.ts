@@ -1,11 +1,8 @@
 import { setImmediate as nextTurnOfLoop, setTimeout as sleep } from "node:timers/promises";
+import type { ThreadStore } from "../../types/store.js";
 import { ByteBudget } from "../byte-budget.js";
 import { inCleanContext } from "../clean-context.js";
-import type { Packet } from "../cluster/link.js";
-import { LEASE_MS, Membership } from "../cluster/membership.js";
-import { Relay } from "../cluster/relay.js";
-import { unanswered } from "../conversation/interrupts.js";
-import { isForInbox } from "../conversation/waits.js";
+import { LEASE_MS } from "../cluster/membership.js";
 import { asRefusal, Refusal } from "../errors.js";
 import { StoreConnection, storeUnavailable } from "../store/connection.js";
 import { createMemoryStore } from "../store/memory.js";
@@ -13,19 +10,18 @@ import { ignore } from "../store/shared.js";
 import type { Sink } from "../subscriptions/sink.js";
 import { Subscriptions } from "../subscriptions/subscriptions.js";
 import { countRefusal } from "../telemetry/metrics.js";
-import { firstSequence, FORMAT } from "../thread-log/head.js";
 import { Lists } from "../thread-log/lists.js";
 import { SHUTTING_DOWN } from "../turns/failures.js";
 import type { Host } from "../turns/host.js";
 import type { Runtime } from "../turns/runtime.js";
 import type { Turn } from "../turns/turn.js";
-import { announceClosed } from "../turns/waiting.js";
 import { ThreadCache } from "./cache.js";
+import { deleteThread } from "./delete.js";
 import { Exchange } from "./exchange.js";
 import { Quota } from "./quota.js";
 import { needsAttention } from "./recover.js";
-import { type RelayedRequest, sealToken, unsealToken } from "./relayed-token.js";
-import { AGAIN, LATER, type ThreadRequest } from "./request.js";
+import { Replicas } from "./replicas.js";
+import { AGAIN, LATER, needsLoop, RETRY_MS, type ThreadRequest } from "./request.js";
 import { endIfBusy } from "./run.js";
 import { serve } from "./serve.js";
 import { Sweep } from "./sweep.js";
@@ -33,9 +29,6 @@ import type { Thread } from "./thread.js";
 
 /** How long a request waits for a thread whose holder has died or is handing it over. */
 const HANDOVER_MS = 2 * LEASE_MS + 3000;
-const RETRY_MS = 100;
-/** How long a process waits for another to hear that a thread of its has been deleted. */
-const TELL_MS = 1000;
 /** A reload costs its whole thread. If that is this much larger than the request, only one is served at a go. */
 const AMPLIFIED_BYTES = 256 * 1024;
 
@@ -51,7 +44,8 @@ export class Threads {
   readonly #runtime: Runtime;
   readonly #subscriptions: Subscriptions;
   readonly #cache: ThreadCache;
-  readonly #cluster?: { membership: Membership; relay: Relay<RelayedRequest> };
+  /** Absent when the store is the router's own memory. */
+  readonly #replicas?: Replicas;
   readonly #waking = new Set<string>();
   #state: "open" | "closing" | "closed" = "open";
 
@@ -60,28 +54,19 @@ export class Threads {
     const { limits, name: agent } = settings;
     const memory = settings.store ? undefined : createMemoryStore();
     const isPrivate = memory !== undefined;
-    const store = (this.store = new StoreConnection(
-      settings.store ?? (memory as NonNullable<typeof memory>),
-      isPrivate,
-      log,
-    ));
+    const store = (this.store = new StoreConnection(settings.store ?? (memory as ThreadStore), isPrivate, log));
     const lists = (this.lists = new Lists(agent));
     const quota = new Quota(limits.storedBytes, store, lists);
     this.#runtime = runtime;
     this.#subscriptions = new Subscriptions(settings, log);
     this.inFlight = new ByteBudget(4 * Math.max(limits.bodyBytes, limits.bufferedBytes), limits.memoryBytes / 2);
     if (!isPrivate) {
-      const membership: Membership = new Membership(store, log, (message) => this.#receive(message));
-      const relay = new Relay<RelayedRequest>(membership, this.inFlight, async (request, sink) => {
-        const result = await this.handle(await unsealToken(request, membership.seal), sink);
-        return "input" in request ? undefined : (result ?? null);
-      });
-      membership.onLapse = () => {
+      this.#replicas = new Replicas(store, log, this.inFlight, (request, sink) => this.handle(request, sink));
+      this.#replicas.membership.onLapse = () => {
         for (const { turns, log } of this.#cache.all) if (turns.size > 0) this.#wakeSoon(log.sessionId);
       };
-      this.#cluster = { membership, relay };
     }
-    const holder = this.#cluster?.membership.id ?? "";
+    const holder = this.#replicas?.membership.id ?? "";
     const logSettings = { agent, store, lists, log, holder, sizeStep: quota.step, onWritten: quota.spend.bind(quota) };
     this.#cache = new ThreadCache(
       { runtime, host, quota, lists, isPrivate, turns: this.turns },
@@ -91,7 +76,7 @@ export class Threads {
     this.#cache.onChange = (thread) =>
       void (this.#state === "open" && needsAttention(thread) && this.#wakeSoon(thread.log.sessionId));
     const wake = (key: string) => this.handle({ kind: "wake", sessionId: key.slice(agent.length + 1) });
-    this.sweep = new Sweep(store, lists, this.#cluster?.membership, runtime.now, wake);
+    this.sweep = new Sweep(store, lists, this.#replicas?.membership, runtime.now, wake);
   }
 
   /**
@@ -127,14 +112,13 @@ export class Threads {
 
   /** Hands waiting turns over at once, gives the others `graceMs` to finish or reach a place to be handed over, and ends what is left. */
   async close(graceMs: number): Promise<void> {
-    const { membership, relay } = this.#cluster ?? {};
     const until = async (isDone: () => boolean, ms: number) => {
       for (const deadline = Date.now() + ms; !isDone() && Date.now() < deadline;) await sleep(Math.min(10, ms));
     };
     const handOver = (now: boolean) => [...this.turns.values()].forEach((turn) => turn.handOver(now));
     this.#state = "closing";
     this.sweep.stop();
-    await until(() => (handOver(false), this.turns.size === 0 && (relay?.idle ?? true)), graceMs);
+    await until(() => (handOver(false), this.turns.size === 0 && !this.#replicas?.isRelaying), graceMs);
     this.#state = "closed";
     handOver(true);
     await until(
@@ -148,8 +132,7 @@ export class Threads {
     // The streams of the turns that have just ended are closed right after their threads are stored.
     await sleep(0);
     this.#subscriptions.close(SHUTTING_DOWN);
-    relay?.close(SHUTTING_DOWN);
-    await membership?.close();
+    await this.#replicas?.close();
   }
 
   async #attempt(
@@ -173,8 +156,7 @@ export class Threads {
     if (candidate && kind === "stop") return false;
     // Whoever has read a thread may show it while another request is at its gate.
     if (candidate && kind === "read") return serve(thread, request, exchange, false);
-    const needsLoop = exchange !== undefined || kind === "notice" || kind === "update";
-    if (thread.isBusy || (needsLoop && front?.isCatchingUp)) {
+    if (thread.isBusy || (needsLoop(request) && front?.isCatchingUp)) {
       if (exchange && kind === "run" && candidate && endIfBusy(exchange)) return undefined;
       if (isLate) throw new Refusal("overloaded", "The conversation is busy. Try again shortly.");
       return thread.changed(RETRY_MS).then(() => AGAIN);
@@ -183,10 +165,10 @@ export class Threads {
     let holder: string | undefined;
     thread.enter();
     try {
-      if (this.#cluster) holder = await this.#refresh(thread, request, exchange);
+      if (this.#replicas) holder = await this.#replicas.findHolder(thread, request, exchange);
       if (log.lost || isOver()) return AGAIN;
       this.#refuseIfClosing(thread, request);
-      if (kind === "delete") return await this.#delete(thread);
+      if (kind === "delete") return await deleteThread(thread, this.store, this.#cache, this.#replicas);
       if (holder === undefined) return await serve(thread, request, exchange, this.#state === "open");
     } finally {
       const isAmplified =
@@ -197,52 +179,7 @@ export class Threads {
     if (kind === "wake") return true;
     if (isLate) throw storeUnavailable();
     if (kind === "stop" && request.runId === undefined) request.turnId ??= log.conversation.front?.id;
-    return this.#forward(holder, request, exchange);
-  }
-
-  /** Brings the thread up to date. Resolves to the other process that has its turns, if the request has to go there. */
-  async #refresh(thread: Thread, request: ThreadRequest, exchange: Exchange | undefined): Promise<string | undefined> {
-    const { membership } = this.#cluster as { membership: Membership };
-    const { capacity } = thread.shared;
-    const { log } = thread;
-    const { kind } = request;
-    const needsNoLease = kind === "read" || kind === "delete";
-    // These look at the thread before they go anywhere. Any other need not read what it is only going to pass on.
-    const readsFirst = needsNoLease || kind === "wake" || kind === "stop";
-    let liveHolder: string | undefined;
-    try {
-      if (!needsNoLease) await membership.ready();
-      await log.refresh(({ holder = membership.id, bytes, account }) => {
-        if (!readsFirst && holder !== membership.id && membership.isKnownAlive(holder)) liveHolder = holder;
-        if (liveHolder) return false;
-        capacity.admitStored(account, Math.max(0, bytes - thread.bytes));
-        Object.assign(thread, { account, bytes: Math.max(bytes, thread.bytes) });
-        thread.onChange?.();
-        return true;
-      });
-    } catch (error) {
-      // With the store down, a turn that lives here can still be followed and stopped.
-      // And with it full, a thread that is waiting to be written can still be read and deleted.
-      const isOurs = needsNoLease ? log.isWriting : thread.turns.size > 0 && (kind === "connect" || kind === "stop");
-      if (!isOurs) throw error;
-    }
-    if (liveHolder) return liveHolder;
-    thread.measure();
-    const holder = log.otherHolder;
-    if (holder === undefined || needsNoLease || log.lost) return undefined;
-    const presence = await membership.presenceOf(holder);
-    // A process that is only held up keeps its turns from whatever merely looks, or has been sent to it already.
-    const isPatient = kind === "wake" || kind === "connect" || exchange?.isRetryIn(log.conversation);
-    return presence === "alive" || (presence === "stalled" && isPatient) ? holder : undefined;
-  }
-
-  async #forward(holder: string, request: ThreadRequest, exchange?: Exchange): Promise<unknown> {
-    const { relay } = this.#cluster as { relay: Relay<RelayedRequest> };
-    const relayed = await sealToken(request, holder);
-    if (exchange?.over) return undefined;
-    exchange?.release();
-    const answer = await relay.forward(holder, relayed, exchange?.sink, exchange?.started);
-    return answer ? answer.result : sleep(RETRY_MS, AGAIN);
+    return this.#replicas?.forward(holder, request, exchange);
   }
 
   async #waitForFront(thread: Thread, exchange: Exchange): Promise<void> {
@@ -260,34 +197,6 @@ export class Threads {
     thread.onChange?.();
   }
 
-  /** A deletion waits for no lease. The holder's next commit fails on it, and it is told, so that its turns stop at once. */
-  async #delete(thread: Thread): Promise<boolean> {
-    const { log } = thread;
-    const { conversation, sessionId, otherHolder } = log;
-    if (!log.exists) return false;
-    const ids = conversation.history.all.flatMap(({ id, role }) => (role === "user" || role === "assistant" ? id : []));
-    const forgotten = [...new Set([...conversation.forgotten, ...ids])];
-    const head = { format: FORMAT, forgotten };
-    if (!this.store.isPrivate)
-      await this.store.call((store) =>
-        store.delete(log.key, { sequence: firstSequence(), head: JSON.stringify(head) }),
-      );
-    const requests = [...conversation.turns.values()].flatMap(({ id, open }) =>
-      open.filter(isForInbox).map((wait) => ({ id, wait })),
-    );
-    if (this.store.isPrivate) this.#cache.forget(thread, forgotten);
-    else log.lose(head);
-    thread.shared.quota.forget(log.description.owner ?? "");
-    for (const { id, wait } of requests)
-      announceClosed(this.#runtime, log, id, { ...unanswered(wait, "cancelled"), at: this.#runtime.now() });
-    if (otherHolder)
-      await Promise.race([
-        this.#forward(otherHolder, { kind: "wake", sessionId }).catch(ignore),
-        sleep(TELL_MS, undefined, { ref: false }),
-      ]);
-    return true;
-  }
-
   #wakeSoon(sessionId: string): void {
     if (this.#waking.has(sessionId)) return;
     this.#waking.add(sessionId);
@@ -298,15 +207,6 @@ export class Threads {
       this.#waking.delete(sessionId);
       if (this.#state === "open") this.#cache.get(sessionId).onChange?.();
     }).catch(ignore);
-  }
-
-  #receive(message: string): void {
-    try {
-      // An empty one only asks whether this process is listening.
-      if (message !== "") this.#cluster?.relay.receive(JSON.parse(message) as Packet);
-    } catch (err) {
-      this.#runtime.log.error({ err }, "a message from another replica could not be read");
-    }
   }
 
   #refuseIfClosing(thread: Thread, { kind }: ThreadRequest): void {

@@ -6,7 +6,7 @@ import { toModelView } from "../conversation/model-view.js";
 import { NO_MEMBERS } from "../conversation/none.js";
 import { OUTCOME_UNKNOWN, toContent } from "../conversation/results.js";
 import { SharedState } from "../conversation/state.js";
-import type { TurnFields, TurnRecord } from "../conversation/turn-record.js";
+import type { TurnRecord } from "../conversation/turn-record.js";
 import type { Journal } from "../durable/journal.js";
 import { freeze, toJson } from "../protocol/json.js";
 import { Transcript } from "../protocol/transcript.js";
@@ -94,7 +94,7 @@ export class Work {
   useThread({ calls, fields }: TurnRecord): void {
     const { history, state } = this.#log.conversation;
     this.#onThread = true;
-    this.#hidden = this.#hiddenAmong(history.transcript.messages, fields.hidden);
+    this.#hidden = history.within(fields.hidden, history.transcript.messages);
     Object.assign(this.space, { transcript: history.transcript, state, calls });
   }
 
@@ -201,8 +201,9 @@ export class Work {
     const deferred = this.#deferred ?? [];
     this.#deferred = undefined;
     if (this.#replay) {
-      const messages = this.#log.conversation.history.messagesOf(branch, count) ?? [];
-      this.useCopy(messages, state, this.#hiddenAmong(messages, hidden));
+      const { history } = this.#log.conversation;
+      const messages = history.messagesOf(branch, count) ?? [];
+      this.useCopy(messages, state, history.within(hidden, messages));
       this.#replay.count = count;
     }
     for (const output of deferred) {
@@ -223,14 +224,5 @@ export class Work {
       if (call && !transcript.resultOf(id)) calls.update(call, { error: "The client did not return a result." });
     }
     this.composer.toolCalls.collect();
-  }
-
-  #hiddenAmong(messages: readonly Message[], ranges: TurnFields["hidden"]): ReadonlySet<Message> {
-    if (!ranges?.length) return NO_MEMBERS;
-    const { history } = this.#log.conversation;
-    const numbers = new Set(
-      ranges.flatMap(([first, last]) => Array.from({ length: last - first + 1 }, (_, step) => first + step)),
-    );
-    return new Set(messages.filter((message) => numbers.has(history.numberOf(message))));
   }
 }
