@@ -47,7 +47,7 @@ export class Subscribers {
       this.#onLost(subscription === this.#lifeline, cutOff);
       this.#producers.wake();
     };
-    this.#all = [...this.#all, subscription];
+    this.#all = this.#all.concat(subscription);
     this.#producers.wake();
     if (subscription.closed) subscription.onClosed(subscription, false);
   }

@@ -37,7 +37,7 @@ export class Work {
   #deferred?: Output[];
   #hidden: ReadonlySet<Message> = NO_MEMBERS;
   #view?: { transcript: Transcript; revision: number; messages: ModelMessage[] };
-  #factListeners?: ((facts: RunFacts) => void)[];
+  #factListeners?: Set<(facts: RunFacts) => void>;
   /** In a replay: how many messages the thread had when the turn last came to the front, and the calls that were cut off. */
   #replay?: { count: number; cutOff: Call[] };
 
@@ -79,7 +79,7 @@ export class Work {
   }
 
   onFacts(listener: (facts: RunFacts) => void): void {
-    (this.#factListeners ??= []).push(listener);
+    (this.#factListeners ??= new Set()).add(listener);
   }
 
   /** Works on a copy of these messages and this state. */
