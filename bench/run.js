@@ -100,11 +100,11 @@ async function runContest({ title, workloads, contenders }) {
   const verdicts = [];
   for (const workload of workloads) {
     const { name, measure, only, rounds = 5, warmUpMs = 1500, roundMs = 300 } = workload;
-    const entrants = contenders.filter((contender) => only?.includes(contender.name) ?? true);
+    const entrants = contenders.filter((contender) => only?.includes(contender.name) ?? !contender.onlyWhereNamed);
     const measured = await measure(name, entrants, settingsFor({ rounds, warmUpMs, roundMs }));
-    for (const { label, targets = [], pick } of linesOf(workload)) {
+    for (const { label, targets = [], pick, hides } of linesOf(workload)) {
       const row = pick(measured);
-      figures.push([label, ...contenders.map(({ name }) => figure(row[name]))]);
+      figures.push([label, ...contenders.map(({ name }) => (name === hides ? "" : figure(row[name])))]);
       for (const target of targets) {
         const cells = ours.map(({ name }) => (name in row ? target.judge(row[name], row) : ""));
         if (cells.some(Boolean)) verdicts.push([withoutUnit(label), target.label, ...cells]);

@@ -84,14 +84,15 @@ function paced(streams, targets) {
   return {
     name: `paced-${streams}`,
     // The floors' bytes are built ahead of time, so they cannot be stamped.
-    only: ["recipe", "tanstack", "copilotkit", "function", "generator", "bus", "baseline"],
+    only: ["model", "recipe", "tanstack", "copilotkit", "function", "generator", "bus", "baseline"],
     // A round is one wave of streams, which takes two seconds whatever it costs.
     rounds: 7,
     measure: warmed(job, sample),
     parts: {
       cpu: { label: `${label}, µs a token`, targets },
-      delay: { label: `${label}, median ms of delay` },
-      tail: { label: `${label}, 99th percentile ms of delay` },
+      // The model alone holds every token until the end, so its delay says nothing.
+      delay: { label: `${label}, median ms of delay`, hides: "model" },
+      tail: { label: `${label}, 99th percentile ms of delay`, hides: "model" },
     },
   };
 }

@@ -13,8 +13,13 @@ export async function answerer(job) {
   const paced = frames.slice(3, -2);
   const closing = Buffer.concat(frames.slice(-2));
 
-  return async (response) => {
+  /** The same, as the run that was asked for. */
+  const addressed = ({ threadId, runId }) =>
+    `${whole}`.replaceAll('"threadId":"thread","runId":"run"', JSON.stringify({ threadId, runId }).slice(1, -1));
+
+  return async (response, asked) => {
     response.writeHead(200, { "Content-Type": "text/event-stream" });
+    if (job.echoesIds) return response.end(addressed(asked));
     if (!job.paceMs && !job.hold) return response.end(whole);
     response.write(opening);
     for (const frame of paced) {
@@ -33,10 +38,7 @@ export async function create(job) {
   function handler(request, response) {
     const chunks = [];
     request.on("data", (chunk) => chunks.push(chunk));
-    request.on("end", () => {
-      JSON.parse(Buffer.concat(chunks.splice(0)).toString());
-      answer(response);
-    });
+    request.on("end", () => answer(response, JSON.parse(Buffer.concat(chunks.splice(0)).toString())));
   }
   return { handler };
 }

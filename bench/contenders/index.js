@@ -26,6 +26,7 @@ const ours = (name, module = "ours.js", params = { through: name }) => ({
 export const CONTENDERS = [
   { name: "floor", label: "Floor", module: at("floor.js") },
   { name: "express-floor", label: "Floor in Express", module: at("express-floor.js") },
+  { name: "model", label: "The model alone", module: at("model-alone.js"), onlyWhereNamed: true },
   {
     name: "recipe",
     label: "Recipe",

@@ -13,9 +13,9 @@ const TOKENS = { sizes: [1000, 10_000], counts: "tokens" };
 const IDS = { threadId: "thread", runId: "run" };
 
 /** The other end: the floor, in a process of its own, which sends an event for every token. */
-async function startRemote(tokens) {
+async function startRemote(params) {
   const module = new URL("../contenders/floor.js", import.meta.url).href;
-  const { url, stop } = await startSubject({ module, params: { tokens } });
+  const { url, stop } = await startSubject({ module, params });
   return { facts: { url }, stop };
 }
 
@@ -49,7 +49,7 @@ function clients(name, history, times) {
     feature("official", "`HttpAgent`"),
     { ...feature("ours", "Our client"), targets: [target, target] },
   ];
-  return { ...TOKENS, name, fixture: startRemote, settings: { warmUpMs: 1000 }, features };
+  return { ...TOKENS, name, fixture: (tokens) => startRemote({ tokens }), settings: { warmUpMs: 1000 }, features };
 }
 
 const client = clients("client", 0, 3);
@@ -58,7 +58,8 @@ const clientWithHistory = clients("client-history", 500, 15);
 const remote = {
   ...TOKENS,
   name: "remote",
-  fixture: startRemote,
+  // The tool makes up its own ids, and looks for them in the answer.
+  fixture: (tokens) => startRemote({ tokens, echoesIds: true }),
   features: [
     {
       name: "delegate",

@@ -42,7 +42,7 @@ const BRIDGES = [
   },
 ];
 
-/** A history in which each exchange has a question, a call, its result and an answer. */
+/** A history of whole exchanges, each with a question, a call, its result and an answer, and then one more question. */
 function historyWithCalls(count) {
   const exchange = (_, index) => {
     const call = { id: `call${index}`, type: "function", function: { name: "look_up", arguments: '{"order":1}' } };
@@ -53,7 +53,10 @@ function historyWithCalls(count) {
       { id: `d${index}`, role: "assistant", content: "It is on its way." },
     ];
   };
-  return [...Array.from({ length: count / 4 }, exchange).flat(), { id: "last", role: "user", content: "Thanks" }];
+  return [
+    ...Array.from({ length: Math.ceil(count / 4) }, exchange).flat(),
+    { id: "last", role: "user", content: "Thanks" },
+  ];
 }
 
 const REPEATS = 100;
@@ -70,7 +73,7 @@ const providerRequests = {
       const { signal } = new AbortController();
       const turn = { messages: historyWithCalls(size), tools: [], context: [], clientInstructions: [], signal };
       function build() {
-        for (let count = 0; count < REPEATS; count++) assert.equal(to(turn).messages.length, size + 1);
+        for (let count = 0; count < REPEATS; count++) assert.equal(to(turn).messages.length, turn.messages.length);
         return REPEATS;
       }
       return { build };
