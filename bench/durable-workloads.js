@@ -3,7 +3,8 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { prose } from "./contenders/work.js";
 import { converse, inParallel, textsIn } from "./harness/connections.js";
-import { costPerTask, postgresIn } from "./harness/postgres.js";
+import { costPerTask } from "./harness/cost.js";
+import { postgresIn } from "./harness/postgres.js";
 import { timesUnder, timesUnderBest } from "./harness/report.js";
 import { compare } from "./harness/rounds.js";
 

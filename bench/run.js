@@ -5,23 +5,27 @@ import { DURABLE_WORKLOADS } from "./durable-workloads.js";
 import { FEATURES, GROUPS, measureGroup } from "./features/index.js";
 import { removePostgres } from "./harness/postgres.js";
 import { figure, growth, printTable, withoutUnit } from "./harness/report.js";
+import { STORES } from "./stores/backends.js";
+import { runStores } from "./stores/index.js";
+import { OPERATIONS } from "./stores/operations.js";
 import { WORKLOADS } from "./workloads.js";
 
 const namesOf = (list) => list.map(({ name }) => name).join(", ");
 
-const EVERYONE = [...CONTENDERS, ...DURABLE_CONTENDERS];
+const EVERYONE = [...CONTENDERS, ...DURABLE_CONTENDERS, ...STORES];
 
 const USAGE = `Usage: npm run bench -- [options]
 
   -w, --workload A,B   "streaming", or any of: ${namesOf(WORKLOADS)}
                        "durable", or any of: ${namesOf(DURABLE_WORKLOADS)}
+                       "stores", or any of: ${namesOf(OPERATIONS)}
                        "features", or any of these groups or their members:
 ${GROUPS.map(({ name, features }) => `${" ".repeat(25)}${name}: ${namesOf(features)}`).join("\n")}
   -c, --contender A,B  "ours", or any of: ${namesOf(EVERYONE)}
   -r, --rounds N       Rounds to take the median of
       --baseline DIR   Also run the function of another checkout, which must be built
       --quick          One short round with no warm-up: it shows that a row runs, and its figures mean little
-      --scale N        Multiply the features' sizes, by a fraction too
+      --scale N        Multiply the sizes of features and of work on stores, by a fraction too
       --profile        Save and summarise a CPU profile of each process, after its warm-up
 
 Tables go to standard output, and each round's figures to standard error.`;
@@ -56,13 +60,14 @@ function select(filter, all, groups) {
 if (flags.help) quit();
 if (!/^[1-9]\d*$/.test(flags.rounds ?? "1")) quit("--rounds must be a positive whole number");
 if (!(flags.scale > 0)) quit("--scale must be a positive number");
-const chosen = select(flags.workload, [...WORKLOADS, ...DURABLE_WORKLOADS, ...FEATURES], {
+const chosen = select(flags.workload, [...WORKLOADS, ...DURABLE_WORKLOADS, ...OPERATIONS, ...FEATURES], {
   streaming: WORKLOADS,
   durable: DURABLE_WORKLOADS,
+  stores: OPERATIONS,
   features: FEATURES,
   ...Object.fromEntries(GROUPS.map(({ name, features }) => [name, features])),
 });
-const entered = select(flags.contender, EVERYONE, { ours: EVERYONE.filter(({ isOurs }) => isOurs) });
+const entered = select(flags.contender, EVERYONE, { ours: [...EVERYONE.filter(({ isOurs }) => isOurs), ...STORES] });
 const contests = [
   ["Streaming", WORKLOADS, CONTENDERS, flags.baseline ? [baselineIn(flags.baseline)] : []],
   ["Durable work", DURABLE_WORKLOADS, DURABLE_CONTENDERS, []],
@@ -144,6 +149,11 @@ async function runFeatures() {
 
 try {
   for (const contest of contests) await runContest(contest);
+  await runStores(
+    OPERATIONS.filter((operation) => chosen.includes(operation)),
+    STORES.filter((store) => entered.includes(store)),
+    { ...settingsFor({ rounds: 3, warmUpMs: 1, roundMs: 1 }), scale: flags.scale },
+  );
   await runFeatures();
 } finally {
   await removePostgres();

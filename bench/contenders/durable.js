@@ -7,8 +7,8 @@ import { countRight, replyTo, stepResult } from "./work.js";
 
 export const newSchema = () => `bench_${randomUUID().replaceAll("-", "")}`;
 
-export const postgresStore = ({ url, schema = newSchema() }) =>
-  createPostgresStore({ pool: new pg.Pool({ connectionString: url }), schema });
+export const postgresStore = ({ url, schema = newSchema(), idleTimeoutMillis }) =>
+  createPostgresStore({ pool: new pg.Pool({ connectionString: url, idleTimeoutMillis }), schema });
 
 /** The loop for each kind of durable work. */
 export function loopsFor({ steps, idempotent = false }) {

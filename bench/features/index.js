@@ -6,18 +6,7 @@
 // One whose sample has several figures has `parts`, each with its `label` and `targets`. `replicas` is how many serve it.
 import { compare } from "../harness/rounds.js";
 
-const FILES = [
-  "waiting",
-  "rejoin",
-  "state",
-  "memory",
-  "validators",
-  "client",
-  "redis",
-  "providers",
-  "stores",
-  "scaling",
-];
+const FILES = ["waiting", "rejoin", "state", "memory", "validators", "client", "redis", "providers", "scaling"];
 const SERVE = new URL("serve.js", import.meta.url).href;
 
 export const GROUPS = [];

@@ -1,42 +1,19 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { createRedisStore } from "agui-middleware/redis";
 import { createClient } from "redis";
 import { expectedTexts } from "../contenders/model.js";
 import { mount, textAgent } from "../contenders/ours.js";
-import { converse, historyOf, inParallel, readUntil, textsIn } from "../harness/connections.js";
+import { converse, historyOf, inParallel, textsIn } from "../harness/connections.js";
+import { startRedis } from "../harness/redis.js";
 import { atMost } from "../harness/report.js";
-import { stepsOn } from "./stores.js";
+import { redisStore } from "../stores/backends.js";
 import { answerOnce, askOnce } from "./waiting.js";
 
 const RUNS = 20;
 
 const connect = (path) => createClient({ socket: { path } }).connect();
 
-async function startRedis() {
-  const folder = await mkdtemp(join(tmpdir(), "agui-bench-"));
-  const path = join(folder, "redis.sock");
-  const server = spawn("redis-server", ["--port", "0", "--unixsocket", path, "--save", ""], { cwd: folder });
-  await once(server, "spawn").catch((cause) => {
-    throw new Error("the redis group needs redis-server on the PATH", { cause });
-  });
-  await readUntil(server.stdout, "eady to accept connections");
-  async function stop() {
-    server.kill();
-    await once(server, "exit");
-    await rm(folder, { recursive: true });
-  }
-  return { facts: { path }, stop };
-}
-
-const storeAt = async ({ path }) => createRedisStore({ client: await connect(path) });
-
-const withStore = (agent) => async (size, facts) => mount({ agent: agent(size), store: await storeAt(facts) });
+const withStore = (agent) => async (size, facts) => mount({ agent: agent(size), store: await redisStore(facts) });
 
 /** Counts the lines of Redis's own `MONITOR` that match `pattern`, per `task`. Lease renewals may add a fraction. */
 const commands =
@@ -69,7 +46,7 @@ const redis = {
   name: "redis",
   sizes: [50, 500],
   counts: "messages of 1 KB",
-  fixture: startRedis,
+  fixture: () => startRedis(),
   features: [
     {
       name: "redis-trips",
@@ -94,7 +71,6 @@ const redis = {
       sample: commands(SENT, askAndAnswer),
     },
     { name: "redis-park", label: "Redis: park and resume, µs", serve: withStore(() => askOnce), sample: answerOnce },
-    stepsOn("redis", "on Redis", storeAt),
   ],
 };
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { expectedTexts, model } from "../contenders/model.js";
-import { mount, textAgent } from "../contenders/ours.js";
-import { bodyOf, finished, historyOf, inParallel, readAll, readUntil, textsIn } from "../harness/connections.js";
+import { mount } from "../contenders/ours.js";
+import { bodyOf, finished, inParallel, readAll, readUntil, textsIn } from "../harness/connections.js";
 import { cpuPerTask } from "../harness/rounds.js";
 
 const CONNECT = { path: "/agent/default/connect" };
@@ -35,21 +35,6 @@ const rejoin = {
   name: "rejoin",
   sizes: [50, 500],
   features: [
-    {
-      name: "reload",
-      label: "Reload a thread, µs",
-      counts: "messages of 1 KB",
-      serve: (size) => mount({ agent: textAgent({ ...ANSWER, history: size }) }),
-      sample(size) {
-        const threadId = randomUUID();
-        let stored;
-        return cpuPerTask(async (client) => {
-          await (stored ??= client.run({ threadId, history: historyOf(size) }));
-          const events = await client.run({ threadId, history: historyOf(0) }, CONNECT);
-          assert.equal(events.find(({ type }) => type === "MESSAGES_SNAPSHOT").messages.length, size + 1);
-        }, 16);
-      },
-    },
     {
       name: "follow",
       label: "Rejoin a live run, µs",

@@ -3,13 +3,12 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createAguiMiddleware } from "agui-middleware";
-import express from "express";
 import { create as serveDurable, newSchema, postgresStore } from "../contenders/durable.js";
 import { mount } from "../contenders/ours.js";
-import { countRight, stepResult } from "../contenders/work.js";
 import { askAndGoOn, exchanges } from "../durable-workloads.js";
-import { inParallel, textsIn } from "../harness/connections.js";
-import { costPerTask, postgresIn } from "../harness/postgres.js";
+import { inParallel } from "../harness/connections.js";
+import { costPerTask } from "../harness/cost.js";
+import { postgresIn } from "../harness/postgres.js";
 import { atMost, growsAtMost } from "../harness/report.js";
 import { compareFresh } from "../harness/rounds.js";
 import { withSubject } from "../harness/subject.js";
@@ -93,71 +92,6 @@ const crowd = {
   ],
 };
 
-/** A turn that takes its steps and then asks for ever. `reopen` puts a new router, with nothing in memory, on its store. */
-function serveReplay(steps, facts) {
-  const store = postgresStore(facts);
-  const counts = { runs: 0, steps: 0 };
-  async function run(turn) {
-    counts.runs++;
-    const results = [];
-    for (let index = 0; index < steps; index++) {
-      results.push(await turn.step("work", () => (counts.steps++, stepResult(index)), { idempotent: true }));
-    }
-    for (;;) {
-      await turn.ask({ prompt: "Again?" });
-      turn.text(countRight(results));
-    }
-  }
-  const open = () => createAguiMiddleware({ auth: false, agent: { run, durable: true }, history: "server", store });
-  let router = open();
-  return {
-    handler: express().use("/agui", (...args) => router(...args)),
-    async reopen() {
-      await router.close();
-      router = open();
-      await router.listThreads();
-      return counts;
-    },
-  };
-}
-
-function sampleReplay(steps, { database }) {
-  const threadId = randomUUID();
-  let events;
-  let runs = 0;
-  const sample = costPerTask(database, {
-    count: 1,
-    async prepare({ client, call }) {
-      events ??= await client.run({ threadId });
-      assert.deepEqual(await call("reopen"), { runs: ++runs, steps });
-      return true;
-    },
-    async task({ client }) {
-      const [{ id }] = events.at(-1).outcome.interrupts;
-      const resume = [{ interruptId: id, status: "resolved", payload: { freeText: "yes" } }];
-      events = await client.run({ threadId, resume });
-      assert.deepEqual(textsIn(events), [`${steps}`]);
-    },
-  });
-  return async (subject, budgetMs) => (await sample(subject, budgetMs)).cpu;
-}
-
-const replay = {
-  name: "replay",
-  sizes: [1000, 10_000],
-  counts: "steps",
-  fixture,
-  features: [
-    {
-      name: "cold-replay",
-      label: "Reading and replaying a turn, ms of CPU",
-      serve: serveReplay,
-      sample: sampleReplay,
-      targets: [undefined, growsAtMost(15)],
-    },
-  ],
-};
-
 /** Turns that take steps of 20 ms in the process that starts them, and end with their first step in any other. */
 function serveTakeover(turns, facts) {
   const stepping = new Set();
@@ -235,4 +169,4 @@ const fleet = {
   })),
 };
 
-export const groups = [warm, crowd, replay, takeover, fleet];
+export const groups = [warm, crowd, takeover, fleet];

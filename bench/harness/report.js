@@ -7,9 +7,11 @@ export const withoutUnit = (label) => label.replace(/, [^,]*$/, "");
 /** A cost may grow this much faster than its input, for noise and caches, before it is marked. */
 const LEEWAY = 1.5;
 
+export const isSuperlinear = (usual, large, inputTimes) => large / usual > LEEWAY * inputTimes;
+
 export function growth(usual, large, inputTimes) {
   if (!usual || large === undefined) return "";
-  return `${figure(large / usual)}x${large / usual > LEEWAY * inputTimes ? ", **grows faster than its input**" : ""}`;
+  return `${figure(large / usual)}x${isSuperlinear(usual, large, inputTimes) ? ", **grows faster than its input**" : ""}`;
 }
 
 const verdict = (text, met) => `${text}, ${met ? "met" : "**missed**"}`;
