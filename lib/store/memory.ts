@@ -6,20 +6,50 @@ interface Thread extends StoredThread {
   places: Map<string, { list: string; position: string }>;
 }
 
-/** One list. It is sorted when it is read, and only if it has changed. */
+/** Past this many changes between two reads, a list is sorted afresh. */
+const PATCHED_AT_MOST = 256;
+
+function indexAfter(sorted: string[], position: string): number {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((sorted[middle] as string) <= position) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** One list. Its order is brought up to date only when it is read, so that one which nobody reads costs little. */
 class List {
-  readonly items = new Map<string, Listed>();
-  sorted?: string[];
+  readonly #items = new Map<string, Listed>();
+  readonly #changed = new Set<string>();
+  #sorted?: string[];
+
+  get isEmpty(): boolean {
+    return this.#items.size === 0;
+  }
+
+  /** With no item, the position is emptied. */
+  set(position: string, item?: Listed): void {
+    if (item) this.#items.set(position, item);
+    else this.#items.delete(position);
+    if (this.#sorted && this.#changed.add(position).size > PATCHED_AT_MOST) {
+      this.#sorted = undefined;
+      this.#changed.clear();
+    }
+  }
 
   page(after: string, limit: number): Listed[] {
-    const positions = (this.sorted ??= [...this.items.keys()].sort());
-    let [low, high] = [0, positions.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if ((positions[middle] as string) <= after) low = middle + 1;
-      else high = middle;
+    const sorted = (this.#sorted ??= [...this.#items.keys()].sort());
+    for (const position of this.#changed) {
+      const index = indexAfter(sorted, position);
+      const wasThere = sorted[index - 1] === position;
+      if (wasThere && !this.#items.has(position)) sorted.splice(index - 1, 1);
+      if (!wasThere && this.#items.has(position)) sorted.splice(index, 0, position);
     }
-    return positions.slice(low, low + limit).map((position) => this.items.get(position) as Listed);
+    this.#changed.clear();
+    const start = indexAfter(sorted, after);
+    return sorted.slice(start, start + limit).map((position) => this.#items.get(position) as Listed);
   }
 }
 
@@ -37,9 +67,8 @@ export function createMemoryStore(): MemoryStore {
 
   function unlist({ list: name, position }: { list: string; position: string }): void {
     const list = lists.get(name) as List;
-    list.items.delete(position);
-    list.sorted = undefined;
-    if (list.items.size === 0) lists.delete(name);
+    list.set(position);
+    if (list.isEmpty) lists.delete(name);
   }
 
   function place(key: string, { places }: Thread, { list: name, id, position, value = "" }: Listing): void {
@@ -50,8 +79,7 @@ export function createMemoryStore(): MemoryStore {
     places.set(slot, { list: name, position });
     const list = lists.get(name) ?? new List();
     lists.set(name, list);
-    list.items.set(position, { key, position, value });
-    list.sorted = undefined;
+    list.set(position, { key, position, value });
   }
 
   function evict(key: string): void {
