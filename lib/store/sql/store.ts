@@ -141,10 +141,11 @@ export function createSqlStore(database: Database, ttlMs: number | undefined): T
       const found: Listed[] = [];
       for (let start = 0; start < lists.length; start += LISTS_AT_ONCE) {
         const some = lists.slice(start, start + LISTS_AT_ONCE);
-        // A page of each list, from its index, so that the cost does not grow with their lengths.
+        // A page of each list, from its index, so that the cost does not grow with their lengths. The subquery hides the limit
+        // from PostgreSQL's planner, which would read and sort the whole of a list that it believes to be shorter than that.
         const pages = some.map(
           (_, index) =>
-            `SELECT * FROM (SELECT key, place, value FROM ${prefix}listings WHERE list = $${index + 3} AND place > $1 ORDER BY place LIMIT $2) AS page`,
+            `SELECT * FROM (SELECT key, place, value FROM ${prefix}listings WHERE list = $${index + 3} AND place > $1 ORDER BY place LIMIT (SELECT CAST($2 AS INTEGER))) AS page`,
         );
         const rows = await query<{ key: string; place: string; value: string }>(
           `${pages.join(" UNION ")} ORDER BY place LIMIT $2`,

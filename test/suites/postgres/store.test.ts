@@ -36,6 +36,21 @@ describe("createPostgresStore", () => {
     assert.deepEqual(logs[0].off, [{ name: "synchronous_commit" }]);
   });
 
+  it("reads only a page of a list that has grown since the table was analysed", async () => {
+    const fill = (list, count) =>
+      `INSERT INTO agui.listings SELECT md5(i::text), ${list}, '', md5(i::text), repeat('x', 200) FROM generate_series(1, ${count}) i;`;
+    await backend.query(`${postgresSchemaSql()} ALTER TABLE agui.listings SET (autovacuum_enabled = off);
+      ${fill("(i % 5000)::text", 30_000)} ANALYZE agui.listings; ${fill("'long'", 2000)}`);
+    const pool = backend.connect();
+    const query = pool.query.bind(pool);
+    let last;
+    pool.query = (...args) => query(...(last = args));
+    assert.equal((await createPostgresStore({ pool }).list(["long"], { limit: 50 })).length, 50);
+    const { rows } = await query(`EXPLAIN (ANALYZE, COSTS OFF) ${last[0]}`, last[1]);
+    const counts = [...JSON.stringify(rows).matchAll(/rows=(\d+)/g)].map(([, count]) => Number(count));
+    assert.equal(Math.max(...counts), 50);
+  });
+
   it("refuses a single client at start-up", () => {
     const pool = new pg.Client(backend.address.postgres);
     assert.throws(() => createPostgresStore({ pool }), /options\.pool must be a pg\.Pool/);
