@@ -49,7 +49,7 @@ export async function create({ name, facts }) {
     });
   const agent = { run, durable: true, tools: [refund] };
   // With no store, the router rightly warns that durable turns will not survive a restart.
-  const logger = store ? undefined : { debug() {}, info() {}, warn() {}, error: console.error };
+  const logger = store ? undefined : { warn() {}, error: console.error };
   /** The last is the one that serves. */
   const routers = [];
 

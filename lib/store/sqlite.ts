@@ -31,11 +31,12 @@ const FIRST_WITH_SAFE_WAL = "3.51.3";
 
 function setUp(handle: SqliteDatabase): void {
   handle.exec(SETTINGS);
-  const [{ version }] = (handle.prepare("SELECT sqlite_version() AS version") as Statement).all() as [
-    { version: string },
-  ];
+  const facts = handle.prepare("SELECT sqlite_version() AS version, journal_mode AS mode FROM pragma_journal_mode");
+  const [{ version, mode }] = (facts as Statement).all() as [{ version: string; mode: string }];
   const isSafe = version.localeCompare(FIRST_WITH_SAFE_WAL, "en", { numeric: true }) >= 0;
   if (isSafe) handle.exec("PRAGMA journal_mode = WAL");
+  // As safe as the default, which makes and removes a file for every commit, at less than half of the cost.
+  else if (mode === "delete") handle.exec("PRAGMA journal_mode = TRUNCATE");
 }
 
 /** The SQL that creates the store's tables, for a host that runs its own migrations. */

@@ -56,6 +56,6 @@ describe("an SQLite whose WAL mode can lose a commit", () => {
       .all();
     database.close();
     rmSync(folder, { recursive: true });
-    assert.deepEqual({ version, mode }, { version: "3.45.1", mode: "delete" });
+    assert.deepEqual({ version, mode }, { version: "3.45.1", mode: "truncate" });
   });
 });
