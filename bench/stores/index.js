@@ -80,6 +80,8 @@ const sampleStore = (rows, store, database) => async (subject, budgetMs) => {
   const figures = {};
   // There is no budget only for the warm-up that `--quick` leaves out.
   if (budgetMs === 0) return figures;
+  // The first work of a process that has sat through the others' rounds costs several times as much, so it does not count.
+  await sampleRow(rows[0], rows[0].sizes[1], database, subject);
   for (const row of rows.filter(({ heat }) => store.open || heat === "warm")) {
     for (const size of row.sizes) {
       figures[keyOf(row, size)] = await sampleRow(row, size, database, subject).catch((cause) => {
@@ -118,7 +120,7 @@ export async function runStores(operations, stores, { scale, ...settings }) {
     }));
     const measured = await compare("stores", trials, settings);
     print("On each store: ms of CPU, the database's included", "cpu", rows, stores, measured);
-    print("On each store: ms of latency, 8 at once", "latency", rows, stores, measured);
+    print("On each store: ms of latency, with up to 8 at once", "latency", rows, stores, measured);
     console.log("\nA pair in bold grows faster than its input.");
   } finally {
     for (const database of databases) await database.stop?.();

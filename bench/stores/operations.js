@@ -5,6 +5,7 @@
 // - With `cold`, it is also timed once on each thread by a router that has never seen it. A function gives other threads for that.
 // - With `outlasts`, the turn goes on after the call has been answered. That counts as CPU, and not as latency.
 // - `after(details, thread)` checks what each thread holds in the end, beyond its length.
+// - `checksLength: false` is for threads whose length is not known, and only with `takesSteps` may any step run.
 // - With `limits`, it has a router of its own.
 import assert from "node:assert/strict";
 import { prose } from "../contenders/work.js";
