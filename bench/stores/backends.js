@@ -44,7 +44,8 @@ export const STORES = [
   {
     name: "redis",
     label: "Redis",
-    start: () => startRedis(["--appendonly", "yes", "--appendfsync", "always"]),
+    // A rewrite of its whole file, which the setting up of threads brings on, would be charged to whichever row was running.
+    start: () => startRedis(["--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0"]),
     open: redisStore,
   },
 ];
