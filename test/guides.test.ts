@@ -84,7 +84,7 @@ describe("the guides", () => {
   it("start a job from the server, which a plain stop leaves asleep and its id cancels", async () => {
     const { run } = await sample("jobs", { startExport: async () => "job", isReady: async () => false }, 1);
     const { router, url } = await serve({ auth, agent: { run, durable: true } });
-    const { everyMorning, onShipped } = await sample("jobs", { agui: router, principal: people.ada });
+    const { everyMorning, onShipped } = await sample("jobs", { agui: router });
     const ada = clientOf("ada", url);
 
     const { turnId } = await everyMorning();
@@ -111,6 +111,26 @@ describe("the guides", () => {
     const { error } = await clientOf("ada", url).run(saying("Two", "t2"));
     assert.deepEqual(error, { code: "vetoed", message: "You have used today's allowance." });
     assert.equal((await clientOf("grace", url).run(saying("One"))).outcome, "success");
+  });
+
+  it("refuse a user who hangs up before each reply's usage, and charge nothing for the refusal", async () => {
+    const counts = new Map();
+    const get = (key) => counts.get(key) ?? 0;
+    const { bus } = await sample("budgets", { counters: { get, add: (key, n) => counts.set(key, get(key) + n) } });
+    async function agent(turn) {
+      if (turn.input === "Spend") return turn.usage({ inputTokens: 970_000 });
+      turn.text("Hel");
+      await once(turn.signal, "abort");
+    }
+    const ada = clientOf("ada", (await serve({ auth, bus, agent })).url);
+    await ada.run(saying("Spend"));
+    for (const threadId of ["t2", "t3"]) {
+      const ended = once(bus, "agui.run.end");
+      for await (const { delta } of ada.stream(saying("Hi", threadId))) if (delta) break;
+      await ended;
+    }
+    assert.equal((await ada.run(saying("Spend", "t4"))).error?.message, "You have used today's allowance.");
+    assert.equal(Math.max(...counts.values()), 1_010_000);
   });
 
   it("erase one person's threads and open requests, and nobody else's", async () => {

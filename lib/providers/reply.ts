@@ -26,7 +26,9 @@ export class Reply {
   /** Text has a message of its own only when something must be stored with it. Bare strings are faster. */
   #openText: { messageId: string; place: Envelope["place"] } | undefined;
   #said = new ResponseDigest();
-  #usage: TokenUsage | undefined;
+  #usage: { model: string | undefined; counts: Counts } | undefined;
+  /** The part of the counts that has been reported ahead of the rest. */
+  #early: Counts = {};
 
   constructor(
     private readonly issuer: Issuer,
@@ -155,16 +157,35 @@ export class Reply {
     const reported: Counts = Object.fromEntries(
       Object.entries(counts).filter(([, count]) => Number.isSafeInteger(count) && Number(count) >= 0),
     );
-    if (Object.keys(reported).length === 0) return;
-    const { provider } = this;
-    const { inputTokens, outputTokens } = reported;
-    this.#usage = { ...(provider && { provider }), ...(model && { model }), ...reported };
-    if (inputTokens !== undefined && outputTokens !== undefined) this.#usage.totalTokens = inputTokens + outputTokens;
+    if (Object.keys(reported).length > 0) this.#usage = { model, counts: reported };
   }
 
+  /** Reports what the prompt cost at once, since a turn that is stopped reads nothing more from its source. */
+  reportInput(): void {
+    const { outputTokens, reasoningTokens, ...input } = this.#usage?.counts ?? {};
+    if (!input.inputTokens) return;
+    this.#report(input);
+    this.#early = input;
+  }
+
+  /** Reports the rest of the response's counts. */
   reportUsage(): void {
-    if (this.#usage) this.items.push({ usage: this.#usage });
+    if (this.#usage) this.#report(this.#usage.counts);
     this.#usage = undefined;
+    this.#early = {};
+  }
+
+  /** A turn adds up its reports, so each holds only what is new. */
+  #report(counts: Counts): void {
+    const { provider } = this;
+    const model = this.#usage?.model;
+    const usage: TokenUsage = { ...(provider && { provider }), ...(model && { model }) };
+    for (const [key, count] of Object.entries(counts) as [keyof Counts, number][])
+      usage[key] = Math.max(0, count - (this.#early[key] ?? 0));
+    // Only the last report has a total, and that is the whole response's.
+    if (counts.inputTokens !== undefined && counts.outputTokens !== undefined)
+      usage.totalTokens = counts.inputTokens + counts.outputTokens;
+    this.items.push({ usage });
   }
 
   #startOver(): void {

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { aggregateTokenUsage } from "@ag-ui/core";
 import { fromAnthropic, toAiSdk, toAnthropic, toOpenAI } from "../../lib/providers/index.js";
 import { PDF, PNG } from "./files.js";
 import {
@@ -97,7 +98,10 @@ describe("fromAnthropic", () => {
       { type: "input_json_delta", partial_json: "{}" },
     ];
     const { items } = await read(messageEvents([search, textBlock("Found")]));
-    assert.deepEqual(items.slice(0, -1), ["Found"]);
+    assert.deepEqual(
+      items.filter(({ usage }) => !usage),
+      ["Found"],
+    );
   });
 
   it("returns thinking, hidden and redacted too, to Anthropic and to nobody else", async () => {
@@ -122,7 +126,7 @@ describe("fromAnthropic", () => {
     const { usage } = await read(messageEvents([], "end_turn", { start, end }));
     const totals = { inputTokens: 240, outputTokens: 5, totalTokens: 245 };
     const parts = { cachedInputTokens: 200, cacheWriteInputTokens: 30, reasoningTokens: 2 };
-    assert.deepEqual(usage, [{ provider: "anthropic", model: "claude", ...totals, ...parts }]);
+    assert.deepEqual(aggregateTokenUsage(usage), [{ provider: "anthropic", model: "claude", ...totals, ...parts }]);
   });
 
   it("throws a refusal with its explanation", async () => {

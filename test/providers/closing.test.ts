@@ -1,5 +1,8 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createBus } from "../../lib/index.js";
 import { fromAiSdk, fromAnthropic, fromOpenAI } from "../../lib/providers/index.js";
+import { createTestChat } from "../../lib/testing/index.js";
 import * as mock from "./models.js";
 
 const { anthropicAt, chunk, HANG, messageEvents, openaiAt, textBlock, useModelServer } = mock;
@@ -17,7 +20,8 @@ describe("closing a source whose request has no signal", () => {
     it(`hangs up on a silent model: ${name}`, async () => {
       model.script([...events, HANG]);
       const items = source()[Symbol.asyncIterator]();
-      assert.equal((await items.next()).value, "Hel");
+      const { value } = await items.next();
+      assert.equal(value.usage ? (await items.next()).value : value, "Hel");
       const reading = items.next().catch(() => {});
       await Promise.all([items.return(), reading, model.closed[0]]);
       assert.equal((await items.next()).done, true);
@@ -57,4 +61,33 @@ describe("a model whose connection breaks mid-answer", () => {
       });
     }
   }
+});
+
+describe("a reply from Anthropic", () => {
+  const model = useModelServer();
+  const usage = { input_tokens: 10, cache_read_input_tokens: 90, output_tokens: 1 };
+  const start = { ...begun[0], message: { ...begun[0].message, model: "m", usage } };
+  const input = { provider: "anthropic", model: "m", inputTokens: 100, cachedInputTokens: 90 };
+
+  async function usageOf(rest, stops) {
+    model.script([start, ...begun.slice(1), ...rest]);
+    const bus = createBus();
+    const ended = once(bus, "agui.run.end");
+    const chat = createTestChat({ bus, agent: async (turn) => void (await turn.pipe(mock.viaAnthropic(model))) });
+    await chat.send("Hi", { onEvent: ({ delta }) => void (stops && delta && chat.stop()) });
+    return (await ended)[0].usage;
+  }
+
+  it("counts its prompt though it is stopped, and makes up no count for its output", async () => {
+    assert.deepEqual(await usageOf([HANG], true), [input]);
+  });
+
+  it("counts its prompt once when it is whole", async () => {
+    const end = {
+      type: "message_delta",
+      delta: { stop_reason: "end_turn" },
+      usage: { input_tokens: 15, output_tokens: 7 },
+    };
+    assert.deepEqual(await usageOf([end], false), [{ ...input, inputTokens: 105, outputTokens: 7, totalTokens: 112 }]);
+  });
 });

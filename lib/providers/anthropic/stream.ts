@@ -110,7 +110,8 @@ class EventReader implements Reader<StreamEvent> {
         return this.#blocks.get(event.index)?.stop?.();
       case "message_start":
         this.#model = event.message.model;
-        return this.#count(event.message.usage);
+        this.#count(event.message.usage);
+        return this.reply.reportInput();
       case "message_delta":
         if (event.delta.stop_reason) this.#stop = event.delta;
         return this.#count(event.usage);
