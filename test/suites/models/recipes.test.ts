@@ -51,11 +51,15 @@ async function openAIAgent(baseURL, execute) {
   return (await recipe("mountOpenAIAgent"))(new agents.Agent({ name: "Shop", model, tools }), () => session);
 }
 
-async function graph(baseURL, execute) {
-  const refund = langchain.tool(
-    (args) => (interrupt(`Refund ${args.order}?`) === "Allow" ? execute(args) : "Denied."),
-    { name: "refund", schema },
-  );
+async function graph(
+  baseURL,
+  execute,
+  { checkpointer = new MemorySaver(), question = ({ order }) => `Refund ${order}?` } = {},
+) {
+  const refund = langchain.tool((args) => (interrupt(question(args)) === "Allow" ? execute(args) : "Denied."), {
+    name: "refund",
+    schema,
+  });
   const model = new ChatOpenAI({
     useResponsesApi: true,
     model: "gpt",
@@ -71,7 +75,7 @@ async function graph(baseURL, execute) {
       state.messages.at(-1).tool_calls.map((call) => new Send("tools", { ...state, lg_tool_call: call })),
     )
     .addEdge("tools", "model")
-    .compile({ checkpointer: new MemorySaver() });
+    .compile({ checkpointer });
   return (await recipe("mountGraph"))(compiled);
 }
 
@@ -203,6 +207,28 @@ describe("a graph that is left with one call done and one waiting", () => {
     const outputs = api.requests.at(-1).input.flatMap(({ output }) => output ?? []);
     assert.deepEqual([text, outputs], ["Done.", ["refunded 7", "The call was not completed."]]);
     assert.equal(messages.filter(({ role }) => role === "tool").length, 1);
+  });
+});
+
+describe("a graph's interrupt", () => {
+  const api = useStrictServer();
+
+  it("fails the turn, naming the checkpointer, if that has lost it", async () => {
+    const checkpointer = new MemorySaver();
+    const { logger, logs } = recordingLogger();
+    const chat = createTestChat({ agent: await graph(api.url, () => "refunded", { checkpointer }), logger });
+    api.plan([use("refund", '{"order":7}')]);
+    await chat.send("Refund");
+    for (const id of Object.keys(checkpointer.storage)) await checkpointer.deleteThread(id);
+    await chat.restart();
+    assert.deepEqual([(await questions.allow(chat)).outcome, api.requests.length], ["error", 1]);
+    assert.match(logs.find(({ err }) => err).err.message, /checkpointer/);
+  });
+
+  it("is shown as JSON if it is an object", async () => {
+    const chat = createTestChat({ agent: await graph(api.url, () => "refunded", { question: (args) => args }) });
+    api.plan([use("refund", '{"order":7}')]);
+    assert.equal((await chat.send("Refund")).interrupts[0].message, '{"order":7}');
   });
 });
 
