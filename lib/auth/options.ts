@@ -5,7 +5,16 @@ import { connectionProperties } from "../oidc/bounded-fetch.js";
 import { clientProperties } from "../oidc/provider.js";
 import { secretFromEnv } from "../oidc/secret.js";
 import { TENANT_ID } from "../oidc/tenant.js";
-import { callable, duration, listOf, optionsChecker, strictObject, text, withMethods } from "../options/check.js";
+import {
+  bearerToken as token,
+  callable,
+  duration,
+  listOf,
+  optionsChecker,
+  strictObject,
+  text,
+  withMethods,
+} from "../options/check.js";
 import { isObject } from "../protocol/json.js";
 
 const FACTORY = "createAguiMiddleware";
@@ -23,7 +32,6 @@ const ALGORITHMS = [
 const someOf = (items: SchemaObject): SchemaObject => ({ ...listOf(items), minItems: 1 });
 const oneOrSome = (item: SchemaObject): SchemaObject => ({ if: { type: "array" }, then: someOf(item), else: item });
 const upTo = (maximum: number): SchemaObject => ({ type: "number", minimum: 0, maximum });
-const token = { type: "string", pattern: TOKEN.source };
 const name = { type: "string", pattern: "\\S" };
 const header = { type: "string", pattern: HEADER_NAME.source };
 

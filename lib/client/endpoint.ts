@@ -98,7 +98,7 @@ export class Endpoint {
     const init = { method: call.method ?? (body ? "POST" : "GET"), headers, body: JSON.stringify(body) };
     const send = this.#options.fetch ?? (this.#idleMs > NODE_TIMEOUT_MS ? untimedFetch : fetch);
     const response = await request.open(send, url, init, this.#idleMs);
-    if (!response.ok) throw await rejection(response.status, request);
+    if (!response.ok) throw await rejection(response.status, request, call);
     const type = response.headers.get("content-type")?.split(";")[0]?.trim().toLowerCase() ?? "";
     if (type === accept) return;
     throw new AguiClientError("unexpected_response", `the response's type is ${quote(type)}, not ${accept}`);
@@ -156,11 +156,17 @@ async function readObject(request: TimedRequest, timeoutMs: number, maxChars = D
   throw new AguiClientError("unexpected_response", "the response is not a JSON object");
 }
 
-async function rejection(status: number, request: TimedRequest): Promise<AguiClientError> {
+/** A router passes on a request for another agent's name, so the 404 is the host's own and says nothing. */
+function adviceOn(status: number, { route: [first, agent] = [] }: Call): string | undefined {
+  if (status !== 404 || first !== "agent" || agent === undefined) return undefined;
+  return `no agent named ${quote(agent)} is at this endpoint; give createAguiClient the router's name as \`agent\``;
+}
+
+async function rejection(status: number, request: TimedRequest, call: Call): Promise<AguiClientError> {
   const { error: said } = await readObject(request, LINGER_MS).catch((): JsonObject => ({}));
   const { code, message } = isObject(said) ? said : ({} as JsonObject);
   const refusal = typeof code === "string" && typeof message === "string" ? { code, message } : undefined;
-  const why = status < 400 ? ": redirects are not followed" : refusal ? `: ${refusal.message.slice(0, 300)}` : "";
-  const error = new AguiClientError("rejected", `the server answered HTTP ${status}${why}`);
+  const why = status < 400 ? "redirects are not followed" : (refusal?.message.slice(0, 300) ?? adviceOn(status, call));
+  const error = new AguiClientError("rejected", `the server answered HTTP ${status}${why ? `: ${why}` : ""}`);
   return Object.assign(error, { status }, refusal && { refusal });
 }

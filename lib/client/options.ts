@@ -2,6 +2,7 @@
 import { isObject } from "../protocol/json.js";
 
 export const TOKEN = /^[!-~]+$/;
+export const TOKEN_DEMAND = 'be visible ASCII with no spaces, and no "Bearer " in front';
 export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const HEADER_VALUE = /^[\t\x20-\x7e]*$/;
 
@@ -13,8 +14,8 @@ const rule =
   (value, path) =>
     fits(value) ? [] : [`${path} must ${demand}`];
 
-const matching = (pattern: RegExp) =>
-  rule((value) => typeof value === "string" && pattern.test(value), `match pattern "${pattern.source}"`);
+const matching = (pattern: RegExp, demand = `match pattern "${pattern.source}"`) =>
+  rule((value) => typeof value === "string" && pattern.test(value), demand);
 
 const isFunction = (value: unknown) => typeof value === "function";
 const callable = rule(isFunction, "be a function");
@@ -39,7 +40,12 @@ export const ENDPOINT_RULES: Record<string, Rule> = {
   logger: rule((log) => isObject(log) && isFunction(log.warn) && isFunction(log.error), "have warn and error methods"),
 };
 
-export const CLIENT_RULES = { ...ENDPOINT_RULES, bearerToken: matching(TOKEN), token: callable, agent: text };
+export const CLIENT_RULES = {
+  ...ENDPOINT_RULES,
+  bearerToken: matching(TOKEN, TOKEN_DEMAND),
+  token: rule(isFunction, "be a function; pass a fixed token as bearerToken"),
+  agent: text,
+};
 
 const isTool = (tool: unknown) => isObject(tool) && typeof tool.name === "string" && isFunction(tool.execute);
 
@@ -55,6 +61,17 @@ export const CHAT_RULES: Record<string, Rule> = {
   onEvent: callable,
 };
 
+const KEYS_TAKEN_BY = {
+  createAguiClient: Object.keys(CLIENT_RULES),
+  createChat: Object.keys(CHAT_RULES),
+  "client.run": ["detachable", "onEvent", "events", "signal"],
+};
+
+function unknownKey(where: string, key: string): string {
+  const takers = Object.entries(KEYS_TAKEN_BY).flatMap(([taker, keys]) => (keys.includes(key) ? taker : []));
+  return `${where}.${key} is not a known key${takers.length > 0 ? ` (pass it to ${takers.join(" or ")})` : ""}`;
+}
+
 /** Throws a `TypeError` that names each mistake. `where` is the factory and the path, as in `"create: options"`. */
 export function checkOptions(
   where: string,
@@ -65,7 +82,7 @@ export function checkOptions(
   if (!isObject(options)) throw new TypeError(`${where} must be an object`);
   const problems = Object.entries(options).flatMap(([key, value]) => {
     const check = Object.hasOwn(rules, key) ? rules[key] : undefined;
-    if (!check) return `${where}.${key} is not a known key`;
+    if (!check) return unknownKey(where, key);
     return value === undefined ? [] : check(value, `${where}.${key}`);
   });
   if (options[required] === undefined) problems.unshift(`${where}.${required} is required`);

@@ -1,4 +1,5 @@
 import { Ajv, type ErrorObject, type SchemaObject, type ValidateFunction } from "ajv";
+import { TOKEN, TOKEN_DEMAND } from "../client/options.js";
 
 /** The longest delay that `setTimeout` honours. */
 export const MAX_DELAY_MS = 2 ** 31 - 1;
@@ -24,6 +25,8 @@ export function withMethods(...names: string[]): SchemaObject {
   return { type: "object", required: names, properties: Object.fromEntries(names.map((name) => [name, callable])) };
 }
 
+export const bearerToken = { type: "string", pattern: TOKEN.source, hint: `A token must ${TOKEN_DEMAND}.` };
+
 export const APPROVERS = strictObject({ scopes: listOf(text), ids: listOf(text) });
 
 export const logger = withMethods("warn", "error");
@@ -38,6 +41,9 @@ function compile(schema: SchemaObject): ValidateFunction {
     strictTypes: false,
     allErrors: true,
     discriminator: true,
+    // Errors then hold the schema that they come from, and with it its `hint`: how to put any of them right.
+    verbose: true,
+    keywords: ["hint"],
   }).addKeyword({
     keyword: "callable",
     validate: (_: unknown, value: unknown) => typeof value === "function",
@@ -48,6 +54,17 @@ function compile(schema: SchemaObject): ValidateFunction {
 
 /** A wrong object in place of the options would otherwise have all of its keys listed. */
 const MAX_PROBLEMS = 6;
+
+const keysOf = (schema: ErrorObject["parentSchema"]): Record<string, SchemaObject> =>
+  ((schema?.else ?? schema) as { properties?: Record<string, SchemaObject> } | undefined)?.properties ?? {};
+
+/** An unknown key may only be a level too high. */
+function hintFor({ keyword, params, parentSchema }: ErrorObject): string | undefined {
+  const key = params.additionalProperty as string;
+  if (keyword !== "additionalProperties") return parentSchema?.hint as string | undefined;
+  const homes = Object.entries(keysOf(parentSchema)).filter(([, child]) => Object.hasOwn(keysOf(child), key));
+  return homes.length > 0 ? `Did you mean ${homes.map(([home]) => `${home}.${key}`).join(" or ")}?` : undefined;
+}
 
 /** Says what Ajv found, by path and never by value, since a value may be a secret. */
 export function describeErrors(root: string, errors: readonly ErrorObject[]): string {
@@ -70,6 +87,16 @@ export function optionsChecker(factory: string, schema: SchemaObject, root = "op
   let validate: ValidateFunction | undefined;
   return (options) => {
     validate ??= compile(schema);
-    if (!validate(options)) throw new TypeError(`${factory}: ${describeErrors(root, validate.errors ?? [])}`);
+    if (validate(options)) return;
+    const errors = validate.errors ?? [];
+    // Someone else's object, such as a pool, given in place of the options that should hold it.
+    const holder = Object.entries(keysOf(schema)).find(
+      ([key, { required }]) => required && validate?.({ [key]: options }),
+    );
+    if (holder) throw new TypeError(`${factory}: pass { ${holder[0]} }, and not the ${holder[0]} itself`);
+    const hints = new Set(errors.flatMap((error) => hintFor(error) ?? []));
+    throw new TypeError(
+      `${factory}: ${describeErrors(root, errors)}${hints.size > 0 ? ". " : ""}${[...hints].join(" ")}`,
+    );
   };
 }

@@ -74,7 +74,10 @@ const check = optionsChecker(
       name: { type: "string", pattern: "^[\\w.-]{1,64}$" },
       emitState: flag,
       profile: { enum: ["auto", "nexus"] },
-      store: withMethods("read", "commit", "list", "delete", "renew", "leases", "send", "listen"),
+      store: {
+        ...withMethods("read", "commit", "list", "delete", "renew", "leases", "send", "listen"),
+        hint: "Make a store from your connection with createSqliteStore, createPostgresStore or createRedisStore.",
+      },
       history: { enum: ["client", "server"] },
       limits,
       threadScope: unlessCallable({ enum: ["principal", "tenant"] }),

@@ -1,6 +1,7 @@
-import { checkOptions, ENDPOINT_RULES, TOKEN } from "../client/options.js";
+import { checkOptions, ENDPOINT_RULES } from "../client/options.js";
 import { clientProperties } from "../oidc/provider.js";
 import {
+  bearerToken,
   callable,
   duration,
   listOf,
@@ -49,7 +50,7 @@ const agent = strictObject(
     name: text,
     toolName: { type: "string", pattern: TOOL_NAME.source },
     description: text,
-    bearerToken: { type: "string", pattern: TOKEN.source },
+    bearerToken,
     bearerTokenEnv: text,
     token: {
       if: callable,

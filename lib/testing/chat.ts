@@ -75,6 +75,7 @@ export function openChat(options: TestChatOptions, store?: ThreadStore): { chat:
   const server = new TestServer(serving, store);
   let held: Pick<RunResult, "messages" | "state" | "interrupts"> = { messages: [], state, interrupts: [] };
   let frontendCalls: string[] = [];
+  let last: { error: TestRun["error"]; principal: TestRequest["principal"] } | undefined;
 
   async function run(added: Message[], answers: readonly ResumeEntry[], given: TestRequest = {}): Promise<TestRun> {
     checkRequest(given);
@@ -96,6 +97,7 @@ export function openChat(options: TestChatOptions, store?: ThreadStore): { chat:
     const open = result.outcome === "error" ? held.interrupts : result.interrupts;
     held = toJson({ messages: result.messages, state: result.state, interrupts: open });
     frontendCalls = frontendCallsIn(result, request);
+    last = { error: result.error, principal: request.principal };
     return result;
   }
 
@@ -108,14 +110,28 @@ export function openChat(options: TestChatOptions, store?: ThreadStore): { chat:
     return run(messages, answers, request);
   }
 
-  function theOnly(wanted: WaitKind): string {
+  /** Why there is nothing to answer, as a sentence to add to an error. */
+  async function whyNothing(): Promise<string> {
+    if (!last) return " The chat has sent nothing.";
+    const thread = await server.getThread(threadId, last.principal);
+    const error = last.error ?? thread?.lastTurn?.error;
+    if (error) return ` The last run failed with ${error.code}: ${error.message}`;
+    if (thread?.lastTurn?.status === "waiting") return " The agent is waiting for the chat's own user.";
+    if (!thread?.otherTurns.some(({ requestIds }) => requestIds.length > 0)) return "";
+    return last.principal
+      ? " A request is open for someone else: give as() an id or the scopes that it names, and the user's issuer and tenant."
+      : " A request is open, but reaches no inbox until createTestChat is given a principal.";
+  }
+
+  async function theOnly(wanted: WaitKind): Promise<string> {
     const waits = [
       ...held.interrupts.map(({ id, reason }) => ({ id, kind: reason === "tool_call" ? "approval" : "question" })),
       ...frontendCalls.map((id) => ({ id, kind: "frontend call" })),
     ];
     if (waits.length === 1 && waits[0]?.kind === wanted) return waits[0].id;
     const kinds = waits.map(({ kind }) => kind).join(", ") || "nothing";
-    const hint = waits.length > 1 ? " Answer them together with resume()." : "";
+    const hint =
+      waits.length > 1 ? " Answer them together with resume()." : waits.length === 0 ? await whyNothing() : "";
     throw new Error(`Expected one open ${wanted}, but the agent is waiting for: ${kinds}.${hint}`);
   }
 
@@ -126,12 +142,13 @@ export function openChat(options: TestChatOptions, store?: ThreadStore): { chat:
         held.interrupts.map(({ id }) => cancel(id)),
         request,
       ),
-    answer: async (payload, request) => run([], [resolve(theOnly("question"), payload)], request),
+    answer: async (payload, request) => run([], [resolve(await theOnly("question"), payload)], request),
     approve: async ({ editedArgs, ...request } = {}) =>
-      run([], [resolveApproval(theOnly("approval"), true, { editedArgs })], request),
+      run([], [resolveApproval(await theOnly("approval"), true, { editedArgs })], request),
     deny: async ({ reason, ...request } = {}) =>
-      run([], [resolveApproval(theOnly("approval"), false, { reason })], request),
-    toolResult: async (result, request) => resume({ toolResults: { [theOnly("frontend call")]: result } }, request),
+      run([], [resolveApproval(await theOnly("approval"), false, { reason })], request),
+    toolResult: async (result, request) =>
+      resume({ toolResults: { [await theOnly("frontend call")]: result } }, request),
     resume,
     async stop(request = {}) {
       checkRequest(request);
@@ -154,7 +171,7 @@ export function openChat(options: TestChatOptions, store?: ThreadStore): { chat:
     },
     as(person) {
       checkPerson(person);
-      return approverOn(server, person);
+      return approverOn(server, person, whyNothing);
     },
     async advance(ms) {
       if (!Number.isFinite(ms) || ms < 0) throw new TypeError("TestChat: ms must be a finite number, 0 or more");

@@ -24,7 +24,7 @@ describe("createAguiClient", () => {
       [{ endpoint, timeout: 5 }, /options\.timeout is not a known key/],
       [{ endpoint: "agents.example.com" }, /endpoint must be an http or https URL/],
       [{ endpoint: "https://me:secret@agents.example.com" }, /^(?!.*secret).*no user name or password/],
-      [{ endpoint, bearerToken: "secret\n" }, /^(?!.*secret).*options\.bearerToken must match/],
+      [{ endpoint, bearerToken: "secret\n" }, /^(?!.*secret).*options\.bearerToken must be visible ASCII/],
       [{ endpoint, headers: { "x-key": "a\r\nb" } }, /options\.headers\.x-key must match/],
       [{ endpoint, bearerToken: "a", token: () => "b" }, /not both/],
     ]) {

@@ -68,6 +68,23 @@ for (const durable of [false, true]) {
       assert.throws(() => chat.as({}), /principal.id/);
     });
 
+    it("is told why there is nothing to answer, as the user is", async () => {
+      const ask = async (turn) => void (await turn.ask({ prompt: "May I?", to: { scopes: grace.scopes } }));
+      const fail = () => Promise.reject(new Error("No."));
+      const logger = { warn() {}, error() {} };
+      for (const [run, principal, why] of [
+        [fail, { id: "ada" }, /nothing\. The last run failed with agent_error/],
+        [ask, { id: "ada" }, /nothing\. A request is open for someone else.*scopes/],
+        [ask, undefined, /nothing\. .*until createTestChat is given a principal/],
+      ]) {
+        const chat = createTestChat({ agent: { run, durable }, principal, logger });
+        await assert.rejects(chat.approve(), /nothing\. The chat has sent nothing/);
+        await chat.send("Go");
+        await assert.rejects(chat.approve(), why);
+        await assert.rejects(chat.as({ id: "bob" }).approve(), why);
+      }
+    });
+
     it("does not keep the user from hearing what follows their own answer", async () => {
       const chat = chatWith(async (turn) => {
         const approved = turn.callTool({ name: "refund" }, { approvers: {}, execute() {} });
