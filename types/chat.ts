@@ -95,10 +95,14 @@ export interface Chat<State = Record<string, unknown>> {
   subscribe(this: void, listener: () => void): () => void;
   /**
    * Sends a message. Text answers an open question that takes it; anything else dismisses the open interrupts.
-   * Resolves when the run has ended, or to `false` if it was not sent, so that the page can keep the draft.
+   * Resolves when the run has ended or the connection is lost, so read `status` to learn which. It resolves to `false` if
+   * the message was not sent, so that the page can keep the draft.
    */
   send(this: void, content: UserMessage["content"]): Promise<boolean>;
-  /** Answers an interrupt. The answers go together once each has one. Resolves to `false` if it was not sent or kept. */
+  /**
+   * Answers an interrupt. The answers go together once each has one, so all but the last resolve at once. The last
+   * resolves as `send` does. Resolves to `false` if the answer was neither sent nor kept.
+   */
   answer(this: void, entry: ResumeEntry): Promise<boolean>;
   /** Cancels the running or waiting turn. */
   stop(this: void): Promise<void>;
