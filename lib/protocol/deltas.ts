@@ -14,7 +14,7 @@ export function isPlainDelta(event: AguiEvent): event is Delta {
   );
 }
 
-export const itemOf = (delta: Delta): string => (delta.type === "TOOL_CALL_ARGS" ? delta.toolCallId : delta.messageId);
+const itemOf = (delta: Delta): string => (delta.type === "TOOL_CALL_ARGS" ? delta.toolCallId : delta.messageId);
 
 export function isSameItem(one: Delta, other: Delta): boolean {
   if (one === other) return true;

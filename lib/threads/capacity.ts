@@ -30,7 +30,7 @@ class Pool {
 }
 
 /** How much of `limits.memoryBytes` one caller may have. */
-export const PRINCIPAL_SHARE = 1 / 8;
+const PRINCIPAL_SHARE = 1 / 8;
 /** How far past a limit the turns that were admitted under it may grow. */
 const OVERDRAFT = 1.25;
 /** The most that one turn may add to its thread, even where callers have no shares. */
