@@ -94,7 +94,7 @@ export class Service {
   /** Under a `threadScope` a person's own list is everyone's, so it is those that they have written to that go. */
   async deleteThreads(principal: Principal | undefined): Promise<number> {
     const { lists } = this.threads;
-    const own = [false, true].map((archived) => lists.threadsOf(ownerOf(undefined, principal), archived));
+    const own = lists.allOf(ownerOf(undefined, principal));
     let count = 0;
     for await (const sessionId of keysOf(this.threads, principal ? [...own, lists.writtenBy(principal)] : own))
       if (await this.deleteThread({ sessionId })) count++;

@@ -20,6 +20,11 @@ const NO_GENERATOR =
 function end(scope: Scope, ending: Omit<BusEvents["agent.turn.end"], "turnId">): void {
   const { turn, channel } = scope;
   if (turn.hasLeft && turn.work.journal) return;
+  if (scope.hasPending && !turn.ended && !ending.error && turn.work.history.at(-1)?.role === "user")
+    channel.log.warnOnce(
+      turn.ids,
+      "the agent returned with no reply, before its pipe, question or call was over; await it",
+    );
   endTurn(turn, ending);
   turn.runtime.identities.release(turn.id);
   channel.announce("agent.turn.end", { turnId: turn.id, ...ending });
@@ -97,9 +102,9 @@ export function adapterFor(agent: Agent): Host {
     isDurable: durable,
     canResume: resume !== undefined,
     runsCalls: true,
-    start(turn, input) {
+    start(turn) {
+      const { journal, input } = turn.work;
       const scope = scopeFor(turn, input);
-      const { journal } = turn.work;
       if (!journal?.replaying && scope.channel.isHeard("io.input"))
         scope.channel.announce("io.input", inputEventOf(turn, input));
       void (journal ? journal.run(() => drive(scope, run)) : drive(scope, run));

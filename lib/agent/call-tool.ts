@@ -77,6 +77,14 @@ async function refusalOfEdit(
   }
 }
 
+/** A rule that has forgotten to return must not let every call through. */
+async function verdictOf({ channel }: Scope, tool: string, given: boolean | PromiseLike<boolean>): Promise<boolean> {
+  const verdict = (await given) as boolean | undefined;
+  if (verdict === undefined)
+    channel.log.warnOnce({ tool }, "a tool's needsApproval returned nothing, which counts as true");
+  return verdict === undefined || verdict;
+}
+
 async function permitFor(scope: Scope, call: ServerCall, given: unknown): Promise<Permit | ToolResult> {
   const { id, name, tool, turnFor } = call;
   const checked = checkArguments(given, tool.parameters);
@@ -100,7 +108,9 @@ async function permitFor(scope: Scope, call: ServerCall, given: unknown): Promis
   const isGated =
     wasAsked ||
     to ||
-    (typeof needsApproval === "function" ? await needsApproval(copyParsed(args), turnFor(id)) : needsApproval);
+    (typeof needsApproval === "function"
+      ? await verdictOf(scope, name, needsApproval(copyParsed(args), turnFor(id)))
+      : needsApproval);
   if (!isGated) return { args, requestedBy, isApproved: false };
 
   const prompt = typeof approvalPrompt === "function" ? approvalPrompt(copyParsed(args)) : approvalPrompt;

@@ -50,6 +50,11 @@ export class Scope {
     this.around = turn.trace?.layerOn(around) ?? around;
   }
 
+  /** Whether a question, a call or a pipe that the loop began has yet to settle. */
+  get hasPending(): boolean {
+    return Boolean(this.#pending?.size);
+  }
+
   /** Lets observers on the bus hear of what the loop has done, unless it is doing that again in a replay. */
   announce<Name extends keyof BusEvents>(name: Name, payload: Omit<BusEvents[Name], "turnId">): void {
     if (this.channel.isHeard(name) && !this.turn.work.journal?.isRepeating)

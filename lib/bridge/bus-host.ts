@@ -73,7 +73,7 @@ export function busHost(channel: Channel): Host {
     get canResume() {
       return channel.isHeard("io.resume");
     },
-    start: (turn, input) => startAgent(turn, "io.input", inputEventOf(turn, input)),
+    start: (turn) => startAgent(turn, "io.input", inputEventOf(turn, turn.work.input)),
     resume: (turn, input) =>
       void resume(turn, input).catch((err: unknown) => turn.fail(failureOf(err, channel.log, turn.ids))),
   };

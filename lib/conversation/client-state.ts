@@ -6,7 +6,7 @@ import { memberOf } from "./patches.js";
 /** Enough of a value to tell which parts of a later copy are the same: a digest, or one for each key. */
 type Fingerprint = string | [key: string, Fingerprint][];
 
-/** A version of the state that was sent, in the run that began when the thread had `from` messages. */
+/** A version of the state that was sent along with the messages from the number `from` on. There may have been none. */
 export interface SentState {
   from: number;
   fingerprint: Fingerprint;
@@ -22,26 +22,28 @@ export function fingerprintOf(value: unknown, depth = DEPTH): Fingerprint {
 }
 
 /**
- * Merges a client's copy of the state into ours, given the version that it started from. What it merely echoes gives
- * way. Where both have changed the same part, `theirsWins` decides.
+ * Merges a client's copy of the state into ours, given the versions that it may have started from. What it merely echoes
+ * gives way. Where both have changed the same part, `theirsWins` decides.
  */
 export function mergeState(
-  base: Fingerprint | undefined,
+  bases: (Fingerprint | undefined)[],
   ours: unknown,
   theirs: unknown,
   theirsWins: boolean,
   depth = DEPTH,
 ): unknown {
-  if (Array.isArray(base) && isObject(ours) && isObject(theirs)) {
-    const parts = new Map(base);
-    const members = [...new Set([...Object.keys(ours), ...Object.keys(theirs)])].map((key) => [
-      key,
-      mergeState(parts.get(key), memberOf(ours, key), memberOf(theirs, key), theirsWins, depth - 1),
-    ]);
+  const isUnchanged = (value: unknown) => {
+    const fingerprint = value === undefined ? undefined : fingerprintOf(value, depth);
+    return bases.some((base) => isDeepStrictEqual(fingerprint, base));
+  };
+  const keyed = bases.filter((base) => Array.isArray(base)).map((base) => new Map(base));
+  if (isUnchanged(theirs)) return ours;
+  if (keyed.length > 0 && isObject(ours) && isObject(theirs)) {
+    const members = [...new Set([...Object.keys(ours), ...Object.keys(theirs)])].map((key) => {
+      const parts = keyed.map((base) => base.get(key));
+      return [key, mergeState(parts, memberOf(ours, key), memberOf(theirs, key), theirsWins, depth - 1)];
+    });
     return Object.fromEntries(members.filter(([, value]) => value !== undefined));
   }
-  const isUnchanged = (value: unknown) =>
-    isDeepStrictEqual(value === undefined ? undefined : fingerprintOf(value, depth), base);
-  if (isUnchanged(theirs)) return ours;
   return theirsWins || isUnchanged(ours) ? theirs : ours;
 }

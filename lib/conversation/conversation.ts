@@ -130,8 +130,9 @@ export class Conversation {
   }
 
   /** Whether an open turn could get further, if it were in a process. */
-  canProceed({ phase }: TurnRecord): boolean {
-    return phase === "queued" ? !this.front && !this.hasReturning : phase === "running" || phase === "returning";
+  canProceed({ phase, isResting, fields }: TurnRecord): boolean {
+    if (phase === "queued") return !this.front && !this.hasReturning;
+    return fields.failure ? !this.front : !isResting || fields.working === true;
   }
 
   /** Whether no fork may leave this message out: it is unsent, an approved call's, or where a turn stepped aside. */

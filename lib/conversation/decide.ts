@@ -86,6 +86,16 @@ function standing({
   return messages.length === 0 || holdsCall ? "unanswered" : "absent";
 }
 
+/** Whether a turn that came back with no client there is parked on a frontend call, which it has to be handed before anything else. */
+function needsUnofferedCall({ conversation: { front }, phase }: Situation): boolean {
+  const { unattended = false, offered = [] } = front?.fields ?? {};
+  return (
+    phase === "parked" &&
+    unattended &&
+    Boolean(front?.calls.pending.some(({ id, frontend }) => frontend && !offered.includes(id)))
+  );
+}
+
 /** The resume table. It changes nothing, so an input that is turned down leaves the thread as it was. */
 export function decide(situation: Situation): Decision {
   if (situation.interrupts.length > 0) return withInterrupts(situation);
@@ -105,7 +115,7 @@ export function decide(situation: Situation): Decision {
     return word === "new" ? START : SNAPSHOT;
   }
   if (phase) {
-    if (word !== "same") return START;
+    if (word !== "same") return needsUnofferedCall(situation) ? SNAPSHOT : START;
     const calls = standing(situation);
     // An answer sent again comes from a client that missed the end of its run, and so was never handed the calls.
     if (repeats && calls && calls !== "answered") return { action: "snapshot", offersCalls: true };

@@ -1,6 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { type AssistantMessage, contentHasMedia, contentToText, type Message, type UserMessage } from "@ag-ui/core";
+import {
+  type AssistantMessage,
+  contentHasMedia,
+  contentToText,
+  type DeveloperMessage,
+  type Message,
+  type SystemMessage,
+  type UserMessage,
+} from "@ag-ui/core";
 import { abridge } from "../protocol/abridge.js";
 import { Transcript } from "../protocol/transcript.js";
 import type { Conversation } from "./conversation.js";
@@ -27,7 +35,8 @@ export interface Matches {
   holdsDeleted: boolean;
 }
 
-export const isInstruction = ({ role }: Message): boolean => role === "system" || role === "developer";
+export const isInstruction = (message: Message): message is SystemMessage | DeveloperMessage =>
+  message.role === "system" || message.role === "developer";
 
 export const isUsers = (message: Message | undefined): message is UserMessage =>
   message?.role === "user" && message.subagentRunId === undefined;

@@ -1,13 +1,13 @@
 import { contentToText, type Message, type ToolMessage } from "@ag-ui/core";
 import type { ModelMessage } from "../../types/run.js";
+import { isInstruction } from "./match.js";
 import { NOT_COMPLETED } from "./results.js";
 
 /** What the model is told in place of a call's result, if anything. */
 type ErrorOf = (callId: string) => string | undefined;
 
 export function isForModel(message: Message): message is ModelMessage {
-  const { role, subagentRunId } = message;
-  return subagentRunId === undefined && role !== "system" && role !== "developer" && role !== "activity";
+  return message.subagentRunId === undefined && !isInstruction(message) && message.role !== "activity";
 }
 
 /** The index of the user message that ends the history, or -1. */

@@ -29,6 +29,8 @@ const WAITING = {
   approval: "Not run yet: the call is waiting for someone else's approval.",
   behind: "Not run yet: the call is waiting for the one before it.",
   inside: "Not finished yet: the call is waiting for someone else, or for a set time.",
+  ran: "No longer waiting: the call has run.",
+  refused: "No longer waiting: the call was not run.",
 };
 
 /** What a call has for a result while its turn has stepped aside. */

@@ -43,6 +43,11 @@ export class SharedState {
     return (this.#bytes ??= estimateBytes(this.#value));
   }
 
+  /** How much more memory another document would take. */
+  growthTo(value: unknown): number {
+    return value === undefined ? 0 : Math.max(0, estimateBytes(value) - this.bytes);
+  }
+
   replace(value: unknown): void {
     this.#set(value);
     this.#changes = "whole";

@@ -41,6 +41,10 @@ export interface TurnFields {
   durable?: boolean;
   /** Whether the server started it or brought it back, so that no client is expected to be there. */
   unattended?: boolean;
+  /** Whether it may have work under way beside its waits, which must go on if its process goes. */
+  working?: boolean;
+  /** Why it cannot go on. It ends with this when the thread is free, so that a reload tells of it. */
+  failure?: Failure;
   /** How many messages the thread had when the turn last came to the front. */
   firstMessage: number;
   /** Ranges of message numbers that its model is not shown, since the input left them out. */

@@ -93,6 +93,11 @@ export class Journal<Item> {
     return [...this.#running].some((node) => isWork(node.kind) && (node.once || node.awaited === 0));
   }
 
+  /** The kinds of the steps, tools and models that are at work, and not themselves waiting. */
+  get atWork(): Operation["kind"][] {
+    return [...this.#running].flatMap(({ kind, awaited }) => (isWork(kind) && awaited === 0 ? kind : []));
+  }
+
   /** Whether the loop has been handed all that is due, and so has begun all that it is going to. */
   get isQuiet(): boolean {
     return this.#agenda.isIdle;

@@ -1,7 +1,6 @@
 import type { Limits } from "../../types/options.js";
 import { Refusal } from "../errors.js";
-
-const [QUOTE, BACKSLASH, COMMA, OPEN_BRACE, OPEN_BRACKET] = Buffer.from('"\\,{[');
+import { countValues } from "../protocol/size.js";
 
 /** Each value takes two bytes at least. An unknown length, `NaN`, may be anything. */
 export const mayBeTooLarge = (bytes: number, { jsonValues }: Limits): boolean => !(bytes <= 2 * jsonValues);
@@ -14,14 +13,6 @@ export function checkJsonSize(body: Buffer, encoding: string, limits: Limits): v
   if (!mayBeTooLarge(body.length, limits)) return;
   const { jsonValues } = limits;
   if (encoding !== "utf-8") throw new Refusal("unsupported_media_type", "The body must be UTF-8");
-  let values = 0;
-  let inString = false;
-  for (let index = 0; index < body.length; index++) {
-    const byte = body[index];
-    if (byte === QUOTE) inString = !inString;
-    else if (inString) index += byte === BACKSLASH ? 1 : 0;
-    else if ((byte === COMMA || byte === OPEN_BRACE || byte === OPEN_BRACKET) && ++values > jsonValues) {
-      throw new Refusal("body_too_large", `The body has more values than limits.jsonValues, ${jsonValues}`);
-    }
-  }
+  if (countValues(body, jsonValues) > jsonValues)
+    throw new Refusal("body_too_large", `The body has more values than limits.jsonValues, ${jsonValues}`);
 }

@@ -1,12 +1,15 @@
 import type { JsonPatch } from "@ag-ui/core";
 import jsonPatch from "fast-json-patch";
-import type { EventOf } from "../../types/protocol.js";
+import type { AguiEvent, EventOf } from "../../types/protocol.js";
 import { bytesOnWire, exceeds } from "./abridge.js";
 import type { JsonObject } from "./json.js";
 import { isPortable } from "./patch.js";
 
 type Step = JsonPatch[number];
-type StateEvent = EventOf<"STATE_SNAPSHOT" | "STATE_DELTA">;
+export type StateEvent = EventOf<"STATE_SNAPSHOT" | "STATE_DELTA">;
+
+export const isStateEvent = (event: AguiEvent): event is StateEvent =>
+  event.type === "STATE_SNAPSHOT" || event.type === "STATE_DELTA";
 
 /** Steps that together do what this one does: one that puts an empty container in place, and others that fill it. */
 function split(step: Step, maxBytes: number): Step[] {
@@ -26,6 +29,8 @@ function split(step: Step, maxBytes: number): Step[] {
 /** Events that leave a client with the same state as this one does. Only one that holds a single long text is still too large. */
 export function inPieces(event: StateEvent, maxBytes: number): StateEvent[] {
   if (!exceeds(event, maxBytes)) return [event];
+  // Room for what is around the steps.
+  maxBytes *= 0.99;
   const whole: JsonPatch =
     event.type === "STATE_DELTA" ? event.delta : [{ op: "add", path: "", value: event.snapshot as unknown }];
   const steps = whole.flatMap((step) => split(step, maxBytes));

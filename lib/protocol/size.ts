@@ -1,6 +1,6 @@
 import type { JsonObject } from "./json.js";
 
-const VALUE_BYTES = 24;
+export const VALUE_BYTES = 24;
 const CONTAINER_BYTES = 56;
 const KEY_BYTES = 48;
 /** An object keeps numeric keys in an array, with room for those that it lacks. */
@@ -24,6 +24,21 @@ export function estimateBytes(value: unknown, depth = Infinity): number {
     }
   }
   return bytes;
+}
+
+const [QUOTE, BACKSLASH, COMMA, OPEN_BRACE, OPEN_BRACKET] = new TextEncoder().encode('"\\,{[');
+
+/** About how many values a JSON text has, without parsing it. It stops counting once past `max`. */
+export function countValues(json: Uint8Array, max = Infinity): number {
+  let values = 0;
+  let inString = false;
+  for (let index = 0; index < json.length && values <= max; index++) {
+    const byte = json[index];
+    if (byte === QUOTE) inString = !inString;
+    else if (inString) index += byte === BACKSLASH ? 1 : 0;
+    else if (byte === COMMA || byte === OPEN_BRACE || byte === OPEN_BRACKET) values++;
+  }
+  return values;
 }
 
 /** Text that was built by appending is kept as a chain of its pieces, many times its size, until it is read whole. */

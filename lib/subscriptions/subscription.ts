@@ -6,7 +6,7 @@ import type { Log } from "../log.js";
 import type { Profile } from "../profiles/profile.js";
 import { abridgeContent, exceeds, fitMessages, MAX_EVENT_BYTES } from "../protocol/abridge.js";
 import { type Delta, isPlainDelta, isSameItem } from "../protocol/deltas.js";
-import { inPieces } from "../protocol/pieces.js";
+import { inPieces, isStateEvent } from "../protocol/pieces.js";
 import type { Scheduler } from "./scheduler.js";
 import type { Sink, SinkListener } from "./sink.js";
 
@@ -214,7 +214,7 @@ export class Subscription implements SinkListener {
     const { limits } = this.#settings;
     const maxBytes = Math.min(MAX_EVENT_BYTES, limits.bodyBytes / 2);
     if (event.type === "TOOL_CALL_START") (this.#unanswered ??= new Set()).add(event.toolCallId);
-    else if (event.type === "STATE_SNAPSHOT" || event.type === "STATE_DELTA") {
+    else if (isStateEvent(event)) {
       this.#holdsState = true;
       return inPieces(event, MAX_EVENT_BYTES);
     } else if (event.type === "MESSAGES_SNAPSHOT") {

@@ -39,6 +39,11 @@ export class Lists {
     return `${this.#agent}/${archived ? "archived" : "threads"}/${owner}`;
   }
 
+  /** All of an owner's threads, archived or not. */
+  allOf(owner: string): string[] {
+    return [this.threadsOf(owner, false), this.threadsOf(owner, true)];
+  }
+
   /** The shared threads that a person has written to. */
   writtenBy(person: Person): string {
     return `${this.#agent}/written/${digest(identityOf(person))}`;

@@ -1,3 +1,4 @@
+import { inCleanContext } from "../clean-context.js";
 import type { Log } from "../log.js";
 import { type LogSettings, ThreadLog } from "../thread-log/thread-log.js";
 import { Capacity } from "./capacity.js";
@@ -80,8 +81,8 @@ export class ThreadCache {
     const thread = this.#threads.get(sessionId) as Thread;
     const { log } = thread;
     for (const turn of [...thread.turns.values()]) {
-      if (turn.canLeave) turn.leave();
-      else turn.cancel("evicted");
+      // The request that needs the room is someone else's.
+      inCleanContext(() => (turn.canLeave ? turn.leave() : turn.cancel("evicted")));
     }
     if (!forget || this.#threads.get(sessionId) !== thread) return;
     if (!this.#unlist) {

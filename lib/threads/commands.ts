@@ -12,6 +12,7 @@ import type { Input } from "../turns/output.js";
 import { amendResult, idLackingOutcome } from "../turns/tool-calls.js";
 import { Turn } from "../turns/turn.js";
 import { abandonFailedTurn } from "../turns/waiting.js";
+import { noSuchBranch } from "./details.js";
 import { inputOf, passInputGates } from "./gates.js";
 import { endTurnOf } from "./recover.js";
 import type { RequestOf } from "./request.js";
@@ -22,7 +23,11 @@ export function stop(thread: Thread, { runId, turnId: meant }: RequestOf<"stop">
   const { conversation } = thread.log;
   const { front, turns, requests } = conversation;
   if (meant !== undefined && meant !== front?.id) return conversation.turn(meant)?.ending?.type === "cancelled";
-  const turnId = requests.findLast((request) => request.runId === runId)?.turnId ?? runId ?? "";
+  const waiting = thread.waiting.find(({ request }) => request.input.runId === runId);
+  if (waiting) return (waiting.cancel(), true);
+  const named = requests.findLast((request) => request.runId === runId || request.turnId === runId)?.turnId;
+  if (named !== undefined && !conversation.turn(named)) return false;
+  const turnId = named ?? runId ?? "";
   // A turn that is not in front is stopped only by name: its user may be stopping something else.
   const record = turns.get(turnId) ?? front;
   if (!record) return abandonFailedTurn(thread.shared.runtime, thread.log);
@@ -52,8 +57,7 @@ function switchBranch({ log }: Thread, branch: string): void {
   const { history, front } = conversation;
   if (branch === history.branch) return;
   const messages = new Set(history.messagesOf(branch));
-  if (!history.branchIds.includes(branch))
-    throw new Refusal("invalid_input", `branch ${quote(branch)} is not one of the thread's`);
+  if (!history.branchIds.includes(branch)) throw noSuchBranch(branch);
   if (front)
     throw new Refusal("thread_busy", "The branch cannot be changed while a turn is running or waiting for the user.");
   if (history.transcript.messages.some((message) => !messages.has(message) && conversation.isPinned(message)))
@@ -69,7 +73,7 @@ export async function update(thread: Thread, request: RequestOf<"update">): Prom
   const { branch, state, name, archived }: ThreadChanges = request.changes;
   if (!log.exists) return null;
   if (state !== undefined) {
-    const growth = Math.max(0, estimateBytes(state) - log.conversation.state.bytes);
+    const growth = log.conversation.state.growthTo(state);
     await shared.quota.check(request, growth);
     if (log.conversation.front?.phase === "running")
       throw new Refusal("thread_busy", "The state cannot be changed while a turn is running.");
@@ -78,7 +82,7 @@ export async function update(thread: Thread, request: RequestOf<"update">): Prom
   if (branch !== undefined) switchBranch(thread, branch);
   if (state !== undefined) {
     tell(thread, { type: "heard", state });
-    markSent(log, true);
+    markSent(log, true, log.conversation.history.count);
   }
   log.describe({ ...(name !== undefined && { name }), ...(archived !== undefined && { archived }) });
   thread.touch(request, false);

@@ -73,8 +73,7 @@ export async function continueTurn(
   const seeding = seedingOf(runtime, conversation, matches, input.state);
 
   const kept =
-    estimateBytes([added, replies.map(({ response }) => response)]) +
-    Math.max(0, estimateBytes(seeding.state) - conversation.state.bytes);
+    estimateBytes([added, replies.map(({ response }) => response)]) + conversation.state.growthTo(seeding.state);
   const growth = kept + Math.max(0, bytes.rest - (resident?.requestBytes ?? 0));
   // An answer is what frees a parked turn, so one of ordinary size is refused only after very many.
   const pilesUp =

@@ -18,6 +18,9 @@ const STATUS = {
   returning: "queued",
 } as const;
 
+export const noSuchBranch = (branch: string): Refusal =>
+  new Refusal("invalid_input", `branch ${quote(branch)} is not one of the thread's`);
+
 function summarise({ id, phase, ending, open, fields }: TurnRecord): TurnSummary {
   return {
     id,
@@ -35,7 +38,7 @@ export function detailsOf({ log, shared }: Thread, { query, threadId }: RequestO
   const { history, state, decisions, current, turns } = log.conversation;
   const { branch = history.branch, before, limit = Infinity } = query;
   const all = branch === history.branch ? history.transcript.messages : history.messagesOf(branch);
-  if (!all) throw new Refusal("invalid_input", `branch ${quote(branch)} is not one of the thread's`);
+  if (!all) throw noSuchBranch(branch);
   const end = before === undefined ? all.length : all.findLastIndex(({ id }) => id === before);
   if (end < 0)
     throw new Refusal("invalid_input", `before is ${quote(before ?? "")}, which is not a message of the branch`);

@@ -22,6 +22,7 @@ export class Exchange {
   readonly digest: string;
   readonly #subscriptions: Subscriptions;
   #subscription?: Subscription;
+  #isCancelled = false;
 
   constructor(subscriptions: Subscriptions, request: RunRequest, sink: Sink) {
     const { messages, resume } = request.input;
@@ -32,8 +33,9 @@ export class Exchange {
       request.kind === "run" ? digest([request.account, messages.length, messages.at(-1), resume]).slice(0, 12) : "";
   }
 
-  /** Whether there is nobody left to answer. */
+  /** Whether there is nobody left to answer. A run that has begun on the route that outlives its socket needs nobody. */
   get over(): boolean {
+    if (this.hasWaited && this.request.detachable) return this.#isCancelled;
     return this.#subscription?.closed ?? this.sink.closed;
   }
 
@@ -48,6 +50,12 @@ export class Exchange {
     );
     this.started = true;
     return this.#subscription;
+  }
+
+  /** Stops a run that is waiting for its thread. */
+  cancel(): void {
+    this.#isCancelled = true;
+    this.subscription.end([], { outcome: { type: "cancelled" } });
   }
 
   /** Frees the sink for another replica's events. */

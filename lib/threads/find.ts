@@ -56,9 +56,7 @@ export async function listThreads(
   owner: string,
   options: PageOptions & { includeArchived?: boolean },
 ): Promise<ThreadPage> {
-  const lists = (options.includeArchived ? [false, true] : [false]).map((archived) =>
-    index.lists.threadsOf(owner, archived),
-  );
+  const lists = options.includeArchived ? index.lists.allOf(owner) : [index.lists.threadsOf(owner, false)];
   const { items, nextCursor } = await pageOf(index, lists, options, ({ value }) =>
     summaryOf(agent, JSON.parse(value) as Description),
   );

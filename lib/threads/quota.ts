@@ -61,7 +61,7 @@ export class Quota {
   }
 
   async #roomOf(owner: string): Promise<number> {
-    const lists = [false, true].map((archived) => this.#lists.threadsOf(owner, archived));
+    const lists = this.#lists.allOf(owner);
     let total = 0;
     for (let after: string | undefined = ""; after !== undefined;) {
       const range: { after: string; limit: number } = { after, limit: PAGE };

@@ -3,7 +3,7 @@ import { contentToText } from "@ag-ui/core";
 import type { RunFacts } from "../../types/run.js";
 import { type Reply, unanswered } from "../conversation/interrupts.js";
 import { lastUserMessage } from "../conversation/model-view.js";
-import type { TurnRecord } from "../conversation/turn-record.js";
+import type { Failure, TurnRecord } from "../conversation/turn-record.js";
 import { isAsked, isForClient, isForInbox, isLong, type Outcome } from "../conversation/waits.js";
 import { factsOf } from "../turns/facts.js";
 import { NO_AGENT, TURN_LOST } from "../turns/failures.js";
@@ -11,7 +11,6 @@ import type { Input } from "../turns/output.js";
 import { Turn } from "../turns/turn.js";
 import { newTurnId } from "../turns/turn-id.js";
 import { abandonFailedTurn, announceResponse, closeWait } from "../turns/waiting.js";
-import { inputOf } from "./gates.js";
 import { type Thread, TURN_BYTES } from "./thread.js";
 
 // An orphan is an open turn that is in no process: its process has gone, or it has left memory, or it has yet to start.
@@ -60,7 +59,7 @@ export function replay(thread: Thread, record: TurnRecord): Turn {
   thread.launch(turn, () => {
     turn.startReplay();
     turn.noteLoop();
-    thread.shared.host.start(turn, inputOf(turn.work.history));
+    thread.shared.host.start(turn);
   });
   return turn;
 }
@@ -127,12 +126,12 @@ function startQueued(thread: Thread, record: TurnRecord): void {
   log.conversation.history.transcript.add(message);
   thread.touch({ sessionId: log.sessionId }, true);
   turn.beginTrace(record.fields.trace);
-  turn.open({ durable: host.isDurable || undefined });
+  turn.open(contentToText(message.content), { durable: host.isDurable || undefined });
   thread.launch(turn, () => {
     turn.beginStreamlessRun(turn.facts.runId);
     if (!host.isPresent) return turn.fail(NO_AGENT);
     turn.noteLoop();
-    host.start(turn, contentToText(message.content));
+    host.start(turn);
   });
 }
 
@@ -146,15 +145,15 @@ function canTakeOver({ shared: { host } }: Thread, record: TurnRecord): boolean 
   );
 }
 
-function giveUp(thread: Thread, record: TurnRecord): void {
+function giveUp(thread: Thread, record: TurnRecord, failure: Failure = TURN_LOST): void {
   const turn = adopt(thread, record);
-  // In front, so that a reload tells of it.
   if (!thread.log.conversation.front) turn.comeToFront();
-  turn.fail(TURN_LOST);
+  turn.giveUp(failure);
 }
 
 function recover(thread: Thread, record: TurnRecord): void {
-  const { recoveries } = record.fields;
+  const { recoveries, failure } = record.fields;
+  if (failure) return giveUp(thread, record, failure);
   const isDurable = isReplayable(thread, record);
   if (!isDurable && !canTakeOver(thread, record)) return giveUp(thread, record);
   if (recoveries >= MAX_RECOVERIES) {
@@ -183,7 +182,7 @@ export function attend(thread: Thread): void {
     expire(thread, record);
     const { phase, ending } = record;
     if (ending) continue;
-    if (phase === "running" || phase === "returning") recover(thread, record);
+    if (phase !== "queued" && conversation.canProceed(record)) recover(thread, record);
     else if (phase === "parked" && !host.canResume && asksUserWithoutLoop(thread, record)) {
       // No loop is left to hear the user, but a call that waits for someone else can still run.
       if (canTakeOver(thread, record)) log.append({ type: "turn", turnId: record.id, fields: { phase: "running" } });

@@ -28,13 +28,14 @@ export function endIfBusy(exchange: Exchange): boolean {
 /** Has a message wait, with its stream open, for a turn that it may not cancel. */
 function waitForTurn(thread: Thread, exchange: Exchange): typeof LATER {
   const { streamsPerTurn } = thread.shared.runtime.settings.limits;
-  if (!exchange.hasWaited && thread.waiting >= streamsPerTurn)
+  if (!exchange.hasWaited && thread.waiting.length >= streamsPerTurn)
     throw new Refusal(
       "too_many_requests",
       `As many messages are waiting for the turn as limits.streamsPerTurn, ${streamsPerTurn}.`,
     );
   if (!exchange.started) exchange.trace = exchange.request.trace = reportQueued(exchange.request.trace);
   exchange.hasWaited = true;
+  thread.enqueue(exchange);
   exchange.subscription.hurry();
   return LATER;
 }
@@ -57,7 +58,11 @@ export async function run(thread: Thread, exchange: Exchange): Promise<typeof AG
   const decision = decide({ conversation, phase, interrupts, canResume: host.canResume, matches, resume });
   switch (decision.action) {
     case "start":
-      if (conversation.front ? thread.isTaken : conversation.hasReturning) return waitForTurn(thread, exchange);
+      if (
+        (conversation.front ? thread.isTaken : conversation.hasReturning) ||
+        (thread.waiting[0] ?? exchange) !== exchange
+      )
+        return waitForTurn(thread, exchange);
       return startTurn(thread, exchange, matches);
     case "continue":
       if (isAsleep) return (replay(thread, current), AGAIN);

@@ -27,10 +27,13 @@ function upToDate(conversation: Conversation, { base, list, lastKnown }: Matches
   if (state.value === undefined) return theirs;
   const numbers = list.map(({ index }) => (index === undefined ? -1 : history.numberOf(base.messages[index] as never)));
   const newest = lastKnown < 0 ? Infinity : numbers.reduce((one, other) => Math.max(one, other));
-  const version = sentStates.findLast(({ from }) => from <= newest);
-  if (version === sentStates.at(-1) && !isStateUnsent) return theirs;
+  const certain = sentStates.findLast(({ from }) => from <= newest);
+  if (certain === sentStates.at(-1) && !isStateUnsent) return theirs;
+  // One that was sent with no message of its own leaves no sign of who has it.
+  const versions = sentStates.filter((version) => version === certain || version.from === newest + 1);
+  const bases = versions.length > 0 ? versions.map(({ fingerprint }) => fingerprint) : [[]];
   // A client whose stream broke has some of that run's changes, which would pass for edits of its own.
-  return mergeState(version?.fingerprint ?? [], state.value, theirs, version !== undefined && !isStateUnsent);
+  return mergeState(bases, state.value, theirs, versions.length > 0 && !isStateUnsent);
 }
 
 export function seedingOf(
@@ -68,7 +71,8 @@ export function syncState({ log, runtime }: Turn, { request, subscription }: Exc
   const isMissed = conversation.isStateUnsent && isEmptyState(request.input.state);
   if (isStale || isMissed || runtime.settings.emitState || request.quirks?.staleState)
     for (const event of stateSnapshot(conversation.state, true)) subscription.send(event);
-  markSent(log, true);
+  log.collect();
+  markSent(log, true, conversation.history.count - 1);
 }
 
 export function announceScenes({ runtime, id: turnId, log }: Turn, { scenes }: Seeding): void {

@@ -79,9 +79,7 @@ export async function startTurn(thread: Thread, exchange: Exchange, matches: Mat
   if (plan.restores && plan.added.length === 0 && planned().findLast(isForModel)?.role === "assistant")
     return connect(thread, exchange);
   const seeding = seedingOf(runtime, conversation, matches, input.state);
-  const kept =
-    estimateBytes(plan.added) +
-    (seeding.state === undefined ? 0 : Math.max(0, estimateBytes(seeding.state) - conversation.state.bytes));
+  const kept = estimateBytes(plan.added) + conversation.state.growthTo(seeding.state);
   const counting = quota.check(request, kept);
   if (counting) await counting;
   if (thread.isTaken) return AGAIN;
@@ -134,7 +132,7 @@ export async function startTurn(thread: Thread, exchange: Exchange, matches: Mat
   if (isGated) turn.work.adoptCopy(length);
   turn.requestBytes = bytes.rest;
   thread.touch(request, true);
-  thread.keep(turn).open({
+  thread.keep(turn).open(content, {
     principal: withoutClaims(request.principal),
     durable: host.isDurable || undefined,
     hidden: conversation.history.rangesOf(plan.hidden),
@@ -153,6 +151,6 @@ export async function startTurn(thread: Thread, exchange: Exchange, matches: Mat
   if (!isGated) turn.beginRun(details, exchange.subscription, detachable);
   turn.work.composer.revised ||= isInvented;
   announceScenes(turn, seeding);
-  thread.launch(turn, () => (turn.noteLoop(), host.start(turn, content)), true);
+  thread.launch(turn, () => (turn.noteLoop(), host.start(turn)), true);
   return undefined;
 }

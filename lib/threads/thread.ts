@@ -11,11 +11,13 @@ import type { Host } from "../turns/host.js";
 import type { Runtime } from "../turns/runtime.js";
 import type { Turn } from "../turns/turn.js";
 import type { Capacity, Usage } from "./capacity.js";
+import type { Exchange } from "./exchange.js";
 import type { Quota } from "./quota.js";
 import { type Address, ownerOf } from "./request.js";
 
 /** What a turn takes beside its thread's messages and state. */
 export const TURN_BYTES = 8 * 1024;
+const NOBODY: readonly Exchange[] = [];
 const NAME_LENGTH = 80;
 const NAME = new RegExp(`^.{1,${NAME_LENGTH}}`, "su");
 
@@ -60,8 +62,8 @@ export class Thread {
   isBusy = false;
   /** Whether it is to be dropped from memory as soon as nothing needs it. */
   isUnwanted = false;
-  /** How many requests are waiting for the turn in front to end. */
-  waiting = 0;
+  /** The messages that are waiting for the turn in front to end, oldest first. */
+  waiting: readonly Exchange[] = NOBODY;
   /** Called after anything that may have changed what it takes or needs. */
   onChange?: () => void;
   #launches?: (() => void)[];
@@ -94,7 +96,7 @@ export class Thread {
 
   /** Whether nothing in this process needs it. */
   get isIdle(): boolean {
-    return !this.isBusy && this.turns.size === 0 && this.waiting === 0 && !this.log.isWriting;
+    return !this.isBusy && this.turns.size === 0 && this.waiting.length === 0 && !this.log.isWriting;
   }
 
   get usage(): Usage {
@@ -135,6 +137,15 @@ export class Thread {
     const launches = this.#launches ?? [];
     this.#launches = undefined;
     for (const launch of launches) launch();
+  }
+
+  enqueue(exchange: Exchange): void {
+    if (!this.waiting.includes(exchange)) this.waiting = [...this.waiting, exchange];
+  }
+
+  dequeue(exchange: Exchange): void {
+    this.waiting = this.waiting.filter((other) => other !== exchange);
+    this.#changed();
   }
 
   /** Calls the agent for a turn when the request is done with the thread, and what it did is stored. */

@@ -98,9 +98,16 @@ export class Threads {
       return undefined;
     } catch (err) {
       const refusal = asRefusal(err, this.#runtime.log);
+      if (request.kind === "wake" && refusal.code !== "store_unavailable" && this.#state === "open")
+        this.#runtime.log.warnOnce(
+          { sessionId: request.sessionId, err: refusal },
+          "a turn that is due has to wait for room",
+        );
       if (!exchange?.started) throw refusal;
       countRefusal(refusal.code);
       return exchange.subscription.end([], { code: refusal.code, message: refusal.message });
+    } finally {
+      if (exchange?.hasWaited) this.#cache.get(request.sessionId).dequeue(exchange);
     }
   }
 
@@ -184,7 +191,6 @@ export class Threads {
 
   async #waitForFront(thread: Thread, exchange: Exchange): Promise<void> {
     const { front } = thread;
-    thread.waiting++;
     do await thread.changed(RETRY_MS);
     while (
       exchange.hasWaited &&
@@ -193,8 +199,6 @@ export class Threads {
       thread.front === front &&
       front?.record.phase === "running"
     );
-    thread.waiting--;
-    thread.onChange?.();
   }
 
   #wakeSoon(sessionId: string): void {

@@ -2,9 +2,9 @@ import type { Message } from "@ag-ui/core";
 import type { AguiEvent } from "../../types/protocol.js";
 import type { Call } from "../conversation/calls.js";
 import { interimResult } from "../conversation/results.js";
-import type { Log } from "../log.js";
 import { HostEvents } from "./host-events.js";
 import type { Input, Mark, Output } from "./output.js";
+import type { Runtime } from "./runtime.js";
 import { ToolCalls } from "./tool-calls.js";
 import { type Workspace, Writer } from "./writer.js";
 
@@ -15,13 +15,18 @@ export class Composer {
   /** Whether something that clients were sent has been changed, so that they need a snapshot. */
   revised = false;
   readonly #space: Workspace;
-  readonly #log: Log;
+  readonly #runtime: Runtime;
   #hostEvents?: HostEvents;
   #step?: string;
 
-  constructor(space: Workspace, send: (event: AguiEvent) => void, isFrontend: (name: string) => boolean, log: Log) {
+  constructor(
+    space: Workspace,
+    send: (event: AguiEvent) => void,
+    isFrontend: (name: string) => boolean,
+    runtime: Runtime,
+  ) {
     this.#space = space;
-    this.#log = log;
+    this.#runtime = runtime;
     this.writer = new Writer(space, send);
     this.toolCalls = new ToolCalls(space, this.writer, isFrontend, () => (this.revised = true));
   }
@@ -58,7 +63,7 @@ export class Composer {
       case "step":
         return void this.#startStep(output.name);
       case "event":
-        return (this.#hostEvents ??= new HostEvents(this.#space, writer, toolCalls, this.#log)).accept(
+        return (this.#hostEvents ??= new HostEvents(this.#space, writer, toolCalls, this.#runtime)).accept(
           output.event,
           output.owner,
         );

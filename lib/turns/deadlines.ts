@@ -7,8 +7,8 @@ import { MAX_DELAY_MS } from "../options/check.js";
 /** How long a wait may be held up by running calls before that is worth a warning. */
 const HELD_UP_MS = 30_000;
 
-/** What falls due: a wait runs out, or the turn has run too long, had no stream, held a wait up, or rested for long enough to leave memory. */
-export type Due = Wait | "overran" | "abandoned" | "heldUp" | "rested";
+/** What falls due: a wait runs out, or the turn has run too long, had no stream, been quiet, held a wait up, or rested for long enough to leave memory. */
+export type Due = Wait | "overran" | "abandoned" | "quiet" | "heldUp" | "rested";
 
 /** What a turn's deadlines count from. Each is absent while it does not apply. */
 export interface Clocks {
@@ -16,6 +16,7 @@ export interface Clocks {
   waiting?: TurnRecord;
   runningSince?: number;
   abandonAt?: number;
+  quietAt?: number;
   heldUpSince?: number;
   restingSince?: number;
 }
@@ -25,6 +26,7 @@ function firstOf(clocks: Clocks, { runMs, residentMs }: Limits): [at: number, du
     waiting,
     runningSince = Infinity,
     abandonAt = Infinity,
+    quietAt = Infinity,
     heldUpSince = Infinity,
     restingSince = Infinity,
   } = clocks;
@@ -33,6 +35,7 @@ function firstOf(clocks: Clocks, { runMs, residentMs }: Limits): [at: number, du
   const consider = (at: number, due: Due) => void (at < (first?.[0] ?? Infinity) && (first = [at, due]));
   consider(runningSince + runMs, "overran");
   consider(abandonAt, "abandoned");
+  consider(quietAt, "quiet");
   consider(heldUpSince + HELD_UP_MS, "heldUp");
   consider(restingSince + residentMs, "rested");
   return first;

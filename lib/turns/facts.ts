@@ -1,5 +1,6 @@
 import type { Message } from "@ag-ui/core";
 import type { RunFacts } from "../../types/run.js";
+import { isInstruction } from "../conversation/match.js";
 import type { Log } from "../log.js";
 import { isReservedTag } from "./identities.js";
 
@@ -21,7 +22,7 @@ function tagsOf({ principal, headers = {}, context = [] }: Given, log: Log): Rec
 }
 
 export const instructionsIn = (messages: readonly Message[]): RunFacts["clientInstructions"] =>
-  messages.filter((message) => message.role === "system" || message.role === "developer");
+  messages.filter(isInstruction);
 
 /** A run's facts, with nothing for whatever no request has said. */
 export function factsOf(given: Given, log: Log): RunFacts {

@@ -11,12 +11,11 @@ import { NOT_STORED, TURN_LOST } from "./failures.js";
 /** How long a run's end waits for the store. Shorter outages cost its client only time. */
 const PATIENCE_MS = 8000;
 
-/** Notes that a client has the state as it is now, and unless `stateOnly`, the messages too. */
-export function markSent(log: ThreadLog, stateOnly = false): void {
+/** Notes that a client has the state as it is now, and unless `stateOnly`, the messages too. `from` is as in a `SentState`. */
+export function markSent(log: ThreadLog, stateOnly = false, from = log.conversation.sent.count): void {
   log.collect();
   const { history, state, sent, isStateUnsent } = log.conversation;
   if (!isStateUnsent && (stateOnly || (!history.hasUnsent && sent.count === history.count))) return;
-  const from = Math.min(stateOnly ? Infinity : sent.count, history.count - 1);
   const version = isStateUnsent ? { from, fingerprint: fingerprintOf(state.document) } : undefined;
   log.append({ type: "sent", state: version, textFrom: stateOnly ? history.count : undefined });
 }

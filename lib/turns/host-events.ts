@@ -7,9 +7,11 @@ import { formatPath } from "../protocol/conform.js";
 import { isDelta } from "../protocol/deltas.js";
 import { isObject, toJson } from "../protocol/json.js";
 import { isPortable } from "../protocol/patch.js";
-import { inPieces } from "../protocol/pieces.js";
+import { inPieces, isStateEvent } from "../protocol/pieces.js";
 import { conformEvent } from "../protocol/shapes.js";
 import { quote, Violation } from "../protocol/violation.js";
+import type { Runtime } from "./runtime.js";
+import { StateAllowance } from "./state-allowance.js";
 import type { ToolCalls } from "./tool-calls.js";
 import type { Owner, Workspace, Writer } from "./writer.js";
 
@@ -26,8 +28,9 @@ function copyOf(event: unknown): unknown {
 function fits(event: AguiEvent): boolean {
   if (event.type === "TOOL_CALL_RESULT" || event.type === "MESSAGES_SNAPSHOT") return true;
   if ("delta" in event && typeof event.delta === "string") return true;
-  const isState = event.type === "STATE_SNAPSHOT" || event.type === "STATE_DELTA";
-  return !(isState ? inPieces(event, MAX_EVENT_BYTES / 2) : [event]).some((piece) => exceeds(piece, MAX_EVENT_BYTES));
+  return !(isStateEvent(event) ? inPieces(event, MAX_EVENT_BYTES) : [event]).some((piece) =>
+    exceeds(piece, MAX_EVENT_BYTES),
+  );
 }
 
 function isWholeObject(json: string): boolean {
@@ -44,6 +47,7 @@ export class HostEvents {
   readonly #writer: Writer;
   readonly #toolCalls: ToolCalls;
   readonly #log: Log;
+  readonly #stateAllowance: StateAllowance;
   readonly #chunks = new Chunks((event) => this.#write(event));
   /** Each message that the host has named in this turn: its id on the wire, and what it may be reopened as. */
   readonly #messages = new Map<string, { id: string; role?: string; owner: Owner }>();
@@ -52,11 +56,12 @@ export class HostEvents {
   /** The event that the host gave, as against those that stand for a chunk. */
   #given?: AguiEvent;
 
-  constructor(space: Workspace, writer: Writer, toolCalls: ToolCalls, log: Log) {
+  constructor(space: Workspace, writer: Writer, toolCalls: ToolCalls, { log, settings }: Runtime) {
     this.#space = space;
     this.#writer = writer;
     this.#toolCalls = toolCalls;
     this.#log = log;
+    this.#stateAllowance = new StateAllowance(settings.limits);
   }
 
   /** Returns the call that the event opened, if it did. Throws when the event is malformed or out of order. */
@@ -69,6 +74,7 @@ export class HostEvents {
       );
     if (!conformEvent(event, removed)) throw new Violation("it is not an AG-UI 1.0 event");
     if (event.type.startsWith("RUN_")) throw new Violation(`only the middleware sends ${event.type}`);
+    if (isStateEvent(event)) this.#stateAllowance.check(this.#space.state.document, event);
     if (!fits(event))
       throw new Violation(`${event.type} holds a value of about 8 MB or more, which no client could read`);
     if (owner !== undefined && event.type !== "MESSAGES_SNAPSHOT") event.subagentRunId ??= owner;

@@ -10,7 +10,8 @@ export interface Host {
   readonly canResume: boolean;
   /** Whether it can run an approved call of such a turn, even if it cannot go on. */
   readonly runsCalls: boolean;
-  /** Runs the loop for a turn: a new one, or a durable one that is being replayed. `input` is its user message's text. */
-  start(turn: Turn, input: string): void;
+  /** Runs the loop for a turn: a new one, or a durable one that is being replayed. */
+  start(turn: Turn): void;
+  /** `input` is the text of the last user message. */
   resume(turn: Turn, input: string): void;
 }

@@ -46,14 +46,21 @@ export interface RunDetails {
   tools: readonly ToolDefinition[];
 }
 
+/** The thread's state, unless it is as the turn last knew it: a turn that polls must not record it each time. */
+export interface StateNews {
+  state?: unknown;
+  isSame?: true;
+}
+
 /** Something that happens to a turn, which its loop can see. */
 export type Input =
   | { type: "queued"; message: UserMessage; facts: RunFacts }
-  | ({ type: "run" } & RunDetails)
+  /** The first has the `text` of the message that began the turn. */
+  | ({ type: "run"; text?: string } & RunDetails)
   /** The turn comes to the front, of this branch as it was when the thread had `count` messages. */
-  | { type: "front"; branch: string; count: number; state?: unknown; hidden: TurnFields["hidden"] }
-  /** The turn is not in front, and this is the thread's state. */
-  | { type: "away"; state?: unknown }
+  | ({ type: "front"; branch: string; count: number; hidden: TurnFields["hidden"] } & StateNews)
+  /** The turn is not in front. */
+  | ({ type: "away" } & StateNews)
   /** Its run ends, and these calls get a result for the meantime. */
   | { type: "pause"; interim: [callId: string, why: Parameters<typeof interimResult>[0]][] }
   /** Messages and state from outside, and the frontend calls that a client has passed over. */

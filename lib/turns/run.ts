@@ -22,10 +22,9 @@ export class Run {
     this.startedAt = now();
   }
 
-  start(): this {
+  start(): void {
     this.hasStarted = true;
     if (this.#channel.isHeard("agui.run.start")) this.#channel.announce("agui.run.start", { ...this.#ids });
-    return this;
   }
 
   end(terminal: Terminal, usage: readonly TokenUsage[]): void {

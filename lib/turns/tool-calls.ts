@@ -1,5 +1,7 @@
 import type { Call } from "../conversation/calls.js";
-import { NOT_COMPLETED, OUTCOME_UNKNOWN, type ResultContent } from "../conversation/results.js";
+import type { Conversation } from "../conversation/conversation.js";
+import { interimResult, NOT_COMPLETED, OUTCOME_UNKNOWN, type ResultContent } from "../conversation/results.js";
+import type { TurnRecord } from "../conversation/turn-record.js";
 import type { Transcript } from "../protocol/transcript.js";
 import { quote, Violation } from "../protocol/violation.js";
 import type { Invocation } from "./output.js";
@@ -25,6 +27,13 @@ export function amendResult(transcript: Transcript, toolCallId: string, { conten
     const { subagentRunId } = holder;
     transcript.add({ id: `${toolCallId}-result`, role: "tool", toolCallId, content, metadata, subagentRunId });
   }
+}
+
+/** While another turn has the thread, has a call that is over say so where it said that it was waiting. */
+export function showMeanwhile({ front, history }: Conversation, { calls }: TurnRecord, hostId: string): void {
+  const [call] = calls.named(hostId);
+  if (front && call?.interim)
+    amendResult(history.transcript, call.id, interimResult(call.stage === "executing" ? "ran" : "refused"));
 }
 
 /** Writes a turn's calls, from their invocation to their result. */

@@ -5,6 +5,7 @@ import type { AguiEvent } from "../../types/protocol.js";
 import type { RunFacts } from "../../types/run.js";
 import { type Call, Calls } from "../conversation/calls.js";
 import { unanswered } from "../conversation/interrupts.js";
+import { NO_MEMBERS } from "../conversation/none.js";
 import { suspend } from "../conversation/snapshots.js";
 import type { Ending, Failure, TurnFields, TurnRecord } from "../conversation/turn-record.js";
 import { isLong, type Wait } from "../conversation/waits.js";
@@ -19,13 +20,14 @@ import { type Clocks, Deadlines, type Due } from "./deadlines.js";
 import { finishCalls, recordEnding, terminalOf, waitsLeftForResume } from "./ending.js";
 import { HANDED_OVER, SHUTTING_DOWN, TURN_DIVERGED } from "./failures.js";
 import { finishWithInterrupts, onceStored, repairFor } from "./finish-run.js";
+import { Lull } from "./lull.js";
 import { Outflow } from "./outflow.js";
 import { type Input, mergeDeltas, type Output, type RunDetails } from "./output.js";
 import { beforeInterrupts, interimCalls, restingPhase, warnOfHeldUpWait } from "./parking.js";
 import { Runs } from "./runs.js";
 import type { Runtime } from "./runtime.js";
 import { Subscribers } from "./subscribers.js";
-import { idLackingOutcome } from "./tool-calls.js";
+import { idLackingOutcome, showMeanwhile } from "./tool-calls.js";
 import { TurnLog } from "./turn-log.js";
 import { abandonFailedTurn, idsOf } from "./waiting.js";
 import { Waits } from "./waits.js";
@@ -60,6 +62,7 @@ export class Turn {
   readonly #own: TurnLog;
   readonly #runs: Runs;
   readonly #deadlines: Deadlines;
+  readonly #lull: Lull;
   readonly #untilFront = new Waiters();
   readonly #untilCaughtUp = new Waiters();
   #loop: "none" | "toBeReplayed" | "called" = "none";
@@ -79,6 +82,7 @@ export class Turn {
     this.#own = new TurnLog(log, id);
     this.#runs = new Runs(runtime, this.#own);
     this.#restingSince = runtime.now();
+    this.#lull = new Lull(this.outflow, runtime.now);
     this.#deadlines = new Deadlines(
       runtime.settings.limits,
       runtime.now,
@@ -140,10 +144,10 @@ export class Turn {
   }
 
   /** Gives it a record in the thread. It is in front at once, so there must be no other that is. */
-  open(fields: Partial<TurnFields>): void {
+  open(text: string, fields: Partial<TurnFields>): void {
     this.#own.open({ ...fields, runId: this.facts.runId, trace: this.trace?.root }, this.work.space.calls.all);
     if (fields.durable) this.#keepJournal(false);
-    this.work.take({ type: "run", facts: this.facts, tools: this.work.catalog.advertised });
+    this.work.take({ type: "run", text, facts: this.facts, tools: this.work.catalog.advertised });
     this.comeToFront();
   }
 
@@ -177,18 +181,10 @@ export class Turn {
     const { log, work } = this;
     abandonFailedTurn(this.runtime, log);
     log.collect();
-    const { history, state } = log.conversation;
+    const { history } = log.conversation;
     const wasAway = work.isAway;
     this.set({ phase: "running", firstMessage: history.count, anchor: "", ...(wasAway && { hidden: [] }) });
-    work.useThread(this.record);
-    const snapshot = work.journal && state.value;
-    work.take({
-      type: "front",
-      branch: history.branch,
-      count: history.count,
-      state: snapshot,
-      hidden: this.record.fields.hidden,
-    });
+    work.comeToFront(this.record);
     if (wasAway && this.hasLoop) this.beginStreamlessRun();
     this.#afterWriting();
     this.#untilFront.wake();
@@ -251,6 +247,8 @@ export class Turn {
   write(output: Output): Call | undefined {
     if (this.ended) return void this.#writeLate(output);
     const call = this.work.write(output);
+    if (output.type === "result" && this.work.isAway && !this.work.journal?.isSilent)
+      showMeanwhile(this.log.conversation, this.record, output.id);
     this.#afterWriting();
     // The call has taken effect, and a crash must not make that unknown. A journal has stored it already.
     if (output.type === "result" && !this.work.journal) void this.log.stored();
@@ -282,6 +280,14 @@ export class Turn {
     else this.#end({ type: "error", code, message });
   }
 
+  /** Fails with no loop left that could bring it to the front. */
+  giveUp(failure: Failure): void {
+    if (this.record.isInFront) return this.#end({ type: "error", ...failure });
+    this.waits.dropAllBut(NO_MEMBERS);
+    this.set({ phase: "returning", failure });
+    this.leave();
+  }
+
   cancel(reason: CancelReason): void {
     this.#end({ type: "cancelled", reason });
   }
@@ -293,6 +299,7 @@ export class Turn {
     // Handing a turn over is no fault of its own, and `resume` could not go on from half a message.
     if (this.#runs.current && this.hasLoop && !this.log.lost) this.set({ recoveries: 0 });
     if (!journal && this.#runs.current && !this.work.isAway) composer.withdrawUnfinished();
+    if (this.record.fields.working && !this.#isHandingOver && !this.log.lost) this.set({ working: false });
     const report = this.#closeRun();
     this.#own.close("left");
     journal?.abandon();
@@ -321,6 +328,7 @@ export class Turn {
     const isRunning = this.record.phase === "running" || this.#own.presence === "arriving";
     const isWorking =
       isRunning ||
+      (journal !== undefined && (!journal.isQuiet || journal.atWork.length > 0)) ||
       this.record.calls.pending.some(
         ({ stage, result }) => stage === "executing" && !result && this.record.phase === "returning",
       );
@@ -352,7 +360,7 @@ export class Turn {
           { turnId: this.id, operation, why },
           "a durable turn cannot be replayed: an operation does not fit its record",
         );
-        this.#end({ type: "error", ...TURN_DIVERGED });
+        this.giveUp(TURN_DIVERGED);
       },
     };
     return (this.work.journal = new Journal(this.log, this.id, listener, mergeDeltas, replaying));
@@ -365,6 +373,7 @@ export class Turn {
     // A turn that was resting on these has work again, and must be found if this process goes too.
     for (const wait of open) if (!waitKeys.has(wait.requestId)) this.#wake(wait);
     if (this.work.isAway) this.work.takeThreadsState();
+    this.#lull.rest(this.record);
     if (this.record.phase === "running") this.#bindIdentity();
     this.#untilCaughtUp.wake();
     this.#afterWriting();
@@ -444,9 +453,11 @@ export class Turn {
     if (!this.hasLoop || this.ended || record.phase !== "running" || record.waits.size === 0 || journal?.replaying)
       return false;
     if (journal && !journal.isQuiet) return (this.#scheduleParkCheck(), false);
+    const atWork = journal?.atWork ?? [];
+    const isBusy = this.pipes > 0 || atWork.includes("step") || this.#lull.isUncertain(record);
     const phase = composer.isStreamingCall
       ? undefined
-      : restingPhase(record, this.pipes > 0, this.waits.hostRunsCalls || this.runtime.settings.agent !== undefined);
+      : restingPhase(record, isBusy, this.waits.hostRunsCalls || this.runtime.settings.agent !== undefined);
     if (!phase || (phase === "aside" && this.waits.hasNews)) return false;
 
     work.take({ type: "pause", interim: interimCalls(record, phase === "aside") });
@@ -455,7 +466,10 @@ export class Turn {
     this.waits.restartClientCalls();
     const { conversation } = log;
     const anchor = phase === "aside" && { anchor: conversation.history.transcript.messages.at(-1)?.id ?? "" };
-    this.set({ phase, recoveries: 0, ...anchor });
+    // Work that is held back for the hand-over has yet to begin.
+    const working = journal && { working: atWork.length > 0 || this.#isHandingOver };
+    this.set({ phase, recoveries: 0, ...anchor, ...working });
+    this.#lull.rest(record);
     const subscriptions = this.subscribers.take();
     const repair = repairFor(log, subscriptions, composer.revised);
     const { usage, report } = this.#runs.close(subscriptions);
@@ -547,6 +561,7 @@ export class Turn {
       waiting: journal?.replaying ? undefined : record,
       runningSince: run?.startedAt,
       abandonAt: run && this.subscribers.count === 0 && !this.isProtected ? this.#abandonAt : undefined,
+      quietAt: run && this.#lull.endsAt,
       heldUpSince: run && this.#heldUpSince,
       restingSince: journal && record.isResting ? this.#restingSince : undefined,
     };
@@ -558,6 +573,9 @@ export class Turn {
         return this.cancel("timeout");
       case "abandoned":
         return this.cancel("disconnect");
+      case "quiet":
+        this.#lull.check();
+        return this.#scheduleParkCheck();
       case "heldUp":
         this.#heldUpSince = undefined;
         return warnOfHeldUpWait(this.runtime, this.record);

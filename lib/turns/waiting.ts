@@ -10,6 +10,7 @@ import type { TurnRecord } from "../conversation/turn-record.js";
 import { isAsked, isForInbox, type Outcome, toDecision, type Wait } from "../conversation/waits.js";
 import { identityOf, personOf, withoutClaims } from "../identity.js";
 import { validatorFor } from "../options/host-schema.js";
+import { isObject } from "../protocol/json.js";
 import { Violation } from "../protocol/violation.js";
 import { instruments } from "../telemetry/metrics.js";
 import { reportWait } from "../telemetry/waits.js";
@@ -68,14 +69,25 @@ export function waitFor(
   });
 }
 
+const filings = new WeakMap<Wait, string>();
+
+/** The same for the same person's same call, however its arguments are written. */
+function filingOf(wait: Wait): string {
+  const sorted = (_: string, value: unknown) =>
+    isObject(value)
+      ? Object.fromEntries(Object.entries(value).sort(([one], [other]) => (one < other ? -1 : 1)))
+      : value;
+  const { call, requestedBy } = wait;
+  if (!filings.has(wait))
+    filings.set(wait, JSON.stringify([call?.name, identityOf(requestedBy), parseArguments(call?.arguments)], sorted));
+  return filings.get(wait) as string;
+}
+
 /** Whether the same person's same call is waiting for approval already. */
-export function isFiled({ turns }: Conversation, { call, requestedBy }: Pick<Wait, "call" | "requestedBy">): boolean {
-  const isSame = (other: Wait) =>
-    isForInbox(other) &&
-    other.call?.name === call?.name &&
-    identityOf(other.requestedBy) === identityOf(requestedBy) &&
-    sameArguments(other.call?.arguments, call?.arguments);
-  return call !== undefined && [...turns.values()].some(({ open }) => open.some(isSame));
+export function isFiled({ turns }: Conversation, wait: Wait): boolean {
+  const filing = wait.call && filingOf(wait);
+  const isSame = (other: Wait) => isForInbox(other) && filingOf(other) === filing;
+  return filing !== undefined && [...turns.values()].some(({ open }) => open.some(isSame));
 }
 
 export function idsOf({ settings }: Runtime, log: ThreadLog, turnId: string) {

@@ -1,9 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Message } from "@ag-ui/core";
-import type { AguiEvent } from "../../types/protocol.js";
+import type { AguiEvent, EventOf } from "../../types/protocol.js";
 import type { ModelMessage, RunFacts } from "../../types/run.js";
 import { type Call, Calls, isAtWork, isLeftBySubagent } from "../conversation/calls.js";
 import { toModelView } from "../conversation/model-view.js";
 import { NO_MEMBERS } from "../conversation/none.js";
+import { rebasePatch } from "../conversation/rebase.js";
 import { OUTCOME_UNKNOWN, toContent } from "../conversation/results.js";
 import { SharedState } from "../conversation/state.js";
 import type { TurnRecord } from "../conversation/turn-record.js";
@@ -13,7 +15,7 @@ import { Transcript } from "../protocol/transcript.js";
 import type { ThreadLog } from "../thread-log/thread-log.js";
 import { Catalog } from "./catalog.js";
 import { Composer } from "./composer.js";
-import { type Input, isInput, type Output } from "./output.js";
+import { type Input, isInput, type Output, type StateNews } from "./output.js";
 import type { Runtime } from "./runtime.js";
 import type { Owner, Workspace } from "./writer.js";
 
@@ -26,6 +28,8 @@ const forCopy = (message: Message) => (message.role === "activity" ? toJson(mess
  */
 export class Work {
   facts: RunFacts;
+  /** The text of the message that began the turn. */
+  input = "";
   /** Set for a durable turn. Everything that goes through `write` and `take` is recorded there. */
   journal?: Journal<Output | Input>;
   readonly catalog: Catalog;
@@ -34,7 +38,10 @@ export class Work {
   readonly #runtime: Runtime;
   readonly #log: ThreadLog;
   #onThread = false;
-  #deferred?: Output[];
+  /** What it has written while away. An edit of the state comes with the state that it was made on. */
+  #deferred?: { output: Output; edit?: EventOf<"STATE_DELTA">; state?: unknown }[];
+  /** The thread's state as the turn last knew it, while it is away. */
+  #knownState: unknown;
   #hidden: ReadonlySet<Message> = NO_MEMBERS;
   #view?: { transcript: Transcript; revision: number; messages: ModelMessage[] };
   #factListeners?: Set<(facts: RunFacts) => void>;
@@ -49,7 +56,7 @@ export class Work {
     this.catalog = new Catalog(runtime.channel, turnId);
     this.space = { transcript: history.transcript, state, calls: new Calls() };
     const isFrontend = (name: string) => this.catalog.frontend.some((tool) => tool.name === name);
-    this.composer = new Composer(this.space, send, isFrontend, runtime.log);
+    this.composer = new Composer(this.space, send, isFrontend, runtime);
     this.composer.writer.runId = facts.runId;
   }
 
@@ -119,7 +126,14 @@ export class Work {
 
   /** The turn is not in front, and its loop is to see the thread's state as it is now. */
   takeThreadsState(): void {
-    this.take({ type: "away", state: this.#log.conversation.state.value });
+    this.take({ type: "away", ...(this.#onThread ? { isSame: true } : this.#stateNews()) });
+  }
+
+  /** The turn has the thread. */
+  comeToFront(record: TurnRecord): void {
+    const { branch, count } = this.#log.conversation.history;
+    this.useThread(record);
+    this.take({ type: "front", branch, count, hidden: record.fields.hidden, ...(this.journal && this.#stateNews()) });
   }
 
   replay(item: Output | Input, unfinished: boolean): void {
@@ -163,15 +177,23 @@ export class Work {
     if (this.space.state.revision > 0) state.replace(this.space.state.value);
   }
 
+  #stateNews(): StateNews {
+    const { value } = this.#log.conversation.state;
+    return this.isAway && isDeepStrictEqual(value, this.#knownState) ? { isSame: true } : { state: value };
+  }
+
   #write(output: Output): Call | undefined {
     if (!this.#deferred) return this.composer.apply(output);
     const { calls, state } = this.space;
     // The loop can read its own edits back, and a result is stored at once, since its call has run.
-    const event = output.type === "event" ? (output.event as AguiEvent | undefined) : undefined;
-    if (event?.type === "STATE_DELTA") state.patch(event.delta);
+    const copy = toJson(output);
+    const event = copy.type === "event" ? (copy.event as AguiEvent | undefined) : undefined;
+    const edit = event?.type === "STATE_DELTA" ? event : undefined;
+    const before = edit && freeze(state.document);
+    if (edit) state.patch(edit.delta);
     const [call] = output.type === "result" ? calls.named(output.id) : [];
     if (call && output.type === "result") calls.update(call, { result: output.result });
-    this.#deferred.push(toJson(output));
+    this.#deferred.push({ output: copy, edit, state: before });
     return undefined;
   }
 
@@ -179,17 +201,20 @@ export class Work {
     switch (input.type) {
       case "run":
         this.facts = input.facts;
+        this.input = input.text ?? this.input;
         freeze(input.facts.principal);
         this.composer.writer.runId = input.facts.runId;
         this.catalog.advertised = input.tools;
         return void this.#factListeners?.forEach((listener) => listener(input.facts));
       case "front":
-        return void this.#comeToFront(input);
+        return void this.#takeFront(input);
       case "away":
+        if (!input.isSame) this.#knownState = freeze(input.state);
+        else if (!this.#deferred) this.#knownState = freeze(this.space.state.value);
         this.#deferred ??= [];
         // Others go on with the thread meanwhile, so the loop keeps the history as it left it.
         if (this.#onThread) this.useCopy(this.space.transcript.messages, undefined, this.#hidden);
-        return void (this.space.state = new SharedState(freeze(input.state)));
+        return void (this.space.state = new SharedState(this.#knownState));
       case "pause":
         return void this.composer.pause(input.interim);
       case "heard":
@@ -197,17 +222,19 @@ export class Work {
     }
   }
 
-  #comeToFront({ branch, count, state, hidden }: Extract<Input, { type: "front" }>): void {
+  #takeFront({ branch, count, state, isSame, hidden }: Extract<Input, { type: "front" }>): void {
     const deferred = this.#deferred ?? [];
     this.#deferred = undefined;
     if (this.#replay) {
       const { history } = this.#log.conversation;
       const messages = history.messagesOf(branch, count) ?? [];
-      this.useCopy(messages, state, history.within(hidden, messages));
+      this.useCopy(messages, isSame ? this.#knownState : state, history.within(hidden, messages));
       this.#replay.count = count;
     }
-    for (const output of deferred) {
+    for (const { output, edit, state: before } of deferred) {
       try {
+        // Other turns have had the thread meanwhile.
+        if (edit) edit.delta = rebasePatch(edit.delta, before, this.space.state.document);
         this.composer.apply(output);
       } catch (err) {
         this.#runtime.log.error({ err }, "an event from the agent was dropped");

@@ -169,7 +169,9 @@ export const invariants = {
   "an approved request runs, and its outcome is shown once"(company, { thread }) {
     for (const { tool, outcome, toolCallId: id } of thread?.decisions ?? []) {
       if (tool !== "refund") continue;
-      const outcomes = resultsOf(thread.messages, id).filter((content) => !content.startsWith("Not run yet"));
+      const outcomes = resultsOf(thread.messages, id).filter(
+        (content) => !/^(Not run yet|No longer waiting)/.test(content),
+      );
       assert.ok(outcomes.length <= 1, `${id} has the outcomes ${outcomes}`);
       if (outcome !== "approved") continue;
       assert.equal(outcomes.length, 1, `the outcome of ${id} is on the current branch`);
