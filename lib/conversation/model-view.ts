@@ -1,6 +1,6 @@
 import { contentToText, type Message, type ToolMessage } from "@ag-ui/core";
 import type { ModelMessage } from "../../types/run.js";
-import { isInstruction } from "./match.js";
+import { isInstruction, isUsers } from "./match.js";
 import { NOT_COMPLETED } from "./results.js";
 
 /** What the model is told in place of a call's result, if anything. */
@@ -14,6 +14,12 @@ export function isForModel(message: Message): message is ModelMessage {
 export function trailingUserIndex(messages: readonly Message[]): number {
   const index = messages.findLastIndex(isForModel);
   return messages[index]?.role === "user" ? index : -1;
+}
+
+/** The text of the user message that ends a history, if one does. */
+export function inputOf(history: readonly Message[]): string {
+  const last = history[trailingUserIndex(history)];
+  return isUsers(last) ? contentToText(last.content) : "";
 }
 
 export function lastUserMessage(messages: readonly Message[]) {

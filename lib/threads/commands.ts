@@ -1,5 +1,6 @@
 import type { Message } from "@ag-ui/core";
 import type { ThreadChanges, ThreadSummary } from "../../types/threads.js";
+import { inputOf } from "../conversation/model-view.js";
 import { foreignNote } from "../durable/journal.js";
 import { Refusal } from "../errors.js";
 import { withoutClaims } from "../identity.js";
@@ -13,7 +14,7 @@ import { amendResult, idLackingOutcome } from "../turns/tool-calls.js";
 import { Turn } from "../turns/turn.js";
 import { abandonFailedTurn } from "../turns/waiting.js";
 import { noSuchBranch } from "./details.js";
-import { inputOf, passInputGates } from "./gates.js";
+import { passInputGates } from "./gates.js";
 import { endTurnOf } from "./recover.js";
 import type { RequestOf } from "./request.js";
 import { type Thread, TURN_BYTES } from "./thread.js";

@@ -1,16 +1,10 @@
 import { contentToText, type Message } from "@ag-ui/core";
 import type { RunFacts } from "../../types/run.js";
 import { inputEventOf } from "../bridge/input-event.js";
-import { isInstruction, isUsers } from "../conversation/match.js";
+import { isInstruction } from "../conversation/match.js";
 import { trailingUserIndex } from "../conversation/model-view.js";
 import type { Failure } from "../conversation/turn-record.js";
 import type { Turn } from "../turns/turn.js";
-
-/** The text of the user message that ends a history, if one does. */
-export function inputOf(history: readonly Message[]): string {
-  const last = history[trailingUserIndex(history)];
-  return isUsers(last) ? contentToText(last.content) : "";
-}
 
 interface Gated {
   /** What the client wrote that the thread has not seen. */

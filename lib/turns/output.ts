@@ -55,10 +55,9 @@ export interface StateNews {
 /** Something that happens to a turn, which its loop can see. */
 export type Input =
   | { type: "queued"; message: UserMessage; facts: RunFacts }
-  /** The first has the `text` of the message that began the turn. */
-  | ({ type: "run"; text?: string } & RunDetails)
-  /** The turn comes to the front, of this branch as it was when the thread had `count` messages. */
-  | ({ type: "front"; branch: string; count: number; hidden: TurnFields["hidden"] } & StateNews)
+  | ({ type: "run" } & RunDetails)
+  /** The turn comes to the front, of this branch as it was when the thread had `count` messages. The first time, that ends in its input, or else `text` is it. */
+  | ({ type: "front"; branch: string; count: number; hidden: TurnFields["hidden"]; text?: string } & StateNews)
   /** The turn is not in front. */
   | ({ type: "away" } & StateNews)
   /** Its run ends, and these calls get a result for the meantime. */

@@ -147,8 +147,8 @@ export class Turn {
   open(text: string, fields: Partial<TurnFields>): void {
     this.#own.open({ ...fields, runId: this.facts.runId, trace: this.trace?.root }, this.work.space.calls.all);
     if (fields.durable) this.#keepJournal(false);
-    this.work.take({ type: "run", text, facts: this.facts, tools: this.work.catalog.advertised });
-    this.comeToFront();
+    this.work.take({ type: "run", facts: this.facts, tools: this.work.catalog.advertised });
+    this.comeToFront(text);
   }
 
   /** Whether it is a durable turn that has yet to get back to where it was. */
@@ -177,14 +177,15 @@ export class Turn {
     return this.#loop === "called";
   }
 
-  comeToFront(): void {
+  /** `text` is its input, the first time. */
+  comeToFront(text?: string): void {
     const { log, work } = this;
     abandonFailedTurn(this.runtime, log);
     log.collect();
     const { history } = log.conversation;
     const wasAway = work.isAway;
     this.set({ phase: "running", firstMessage: history.count, anchor: "", ...(wasAway && { hidden: [] }) });
-    work.comeToFront(this.record);
+    work.comeToFront(this.record, text);
     if (wasAway && this.hasLoop) this.beginStreamlessRun();
     this.#afterWriting();
     this.#untilFront.wake();

@@ -105,7 +105,7 @@ export function openWait(runtime: Runtime, log: ThreadLog, turnId: string, wait:
   if (!wait.requestedBy && (to?.ids?.length || to?.scopes?.length))
     runtime.log.warnOnce(
       { turnId },
-      'with auth: false nobody has an inbox, so only answer(id, { by: "host" }) can decide a request',
+      'the turn has no principal, as with auth: false, so nobody has an inbox and only answer(id, { by: "host" }) can decide a request',
     );
   if (!runtime.settings.store && log.conversation.turn(turnId)?.fields.durable)
     runtime.log.warnOnce(

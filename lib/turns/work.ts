@@ -3,7 +3,7 @@ import type { Message } from "@ag-ui/core";
 import type { AguiEvent, EventOf } from "../../types/protocol.js";
 import type { ModelMessage, RunFacts } from "../../types/run.js";
 import { type Call, Calls, isAtWork, isLeftBySubagent } from "../conversation/calls.js";
-import { toModelView } from "../conversation/model-view.js";
+import { inputOf, toModelView } from "../conversation/model-view.js";
 import { NO_MEMBERS } from "../conversation/none.js";
 import { rebasePatch } from "../conversation/rebase.js";
 import { OUTCOME_UNKNOWN, toContent } from "../conversation/results.js";
@@ -28,8 +28,6 @@ const forCopy = (message: Message) => (message.role === "activity" ? toJson(mess
  */
 export class Work {
   facts: RunFacts;
-  /** The text of the message that began the turn. */
-  input = "";
   /** Set for a durable turn. Everything that goes through `write` and `take` is recorded there. */
   journal?: Journal<Output | Input>;
   readonly catalog: Catalog;
@@ -37,6 +35,7 @@ export class Work {
   readonly space: Workspace;
   readonly #runtime: Runtime;
   readonly #log: ThreadLog;
+  #input?: string;
   #onThread = false;
   /** What it has written while away. An edit of the state comes with the state that it was made on. */
   #deferred?: { output: Output; edit?: EventOf<"STATE_DELTA">; state?: unknown }[];
@@ -58,6 +57,11 @@ export class Work {
     const isFrontend = (name: string) => this.catalog.frontend.some((tool) => tool.name === name);
     this.composer = new Composer(this.space, send, isFrontend, runtime);
     this.composer.writer.runId = facts.runId;
+  }
+
+  /** The text of the message that began the turn. */
+  get input(): string {
+    return this.#input ?? "";
   }
 
   get isAway(): boolean {
@@ -130,10 +134,18 @@ export class Work {
   }
 
   /** The turn has the thread. */
-  comeToFront(record: TurnRecord): void {
+  comeToFront(record: TurnRecord, input?: string): void {
     const { branch, count } = this.#log.conversation.history;
     this.useThread(record);
-    this.take({ type: "front", branch, count, hidden: record.fields.hidden, ...(this.journal && this.#stateNews()) });
+    const text = input === undefined || input === inputOf(this.history) ? undefined : input;
+    this.take({
+      type: "front",
+      branch,
+      count,
+      hidden: record.fields.hidden,
+      text,
+      ...(this.journal && this.#stateNews()),
+    });
   }
 
   replay(item: Output | Input, unfinished: boolean): void {
@@ -201,7 +213,6 @@ export class Work {
     switch (input.type) {
       case "run":
         this.facts = input.facts;
-        this.input = input.text ?? this.input;
         freeze(input.facts.principal);
         this.composer.writer.runId = input.facts.runId;
         this.catalog.advertised = input.tools;
@@ -222,7 +233,7 @@ export class Work {
     }
   }
 
-  #takeFront({ branch, count, state, isSame, hidden }: Extract<Input, { type: "front" }>): void {
+  #takeFront({ branch, count, state, isSame, hidden, text }: Extract<Input, { type: "front" }>): void {
     const deferred = this.#deferred ?? [];
     this.#deferred = undefined;
     if (this.#replay) {
@@ -231,6 +242,7 @@ export class Work {
       this.useCopy(messages, isSame ? this.#knownState : state, history.within(hidden, messages));
       this.#replay.count = count;
     }
+    this.#input ??= text ?? inputOf(this.history);
     for (const { output, edit, state: before } of deferred) {
       try {
         // Other turns have had the thread meanwhile.

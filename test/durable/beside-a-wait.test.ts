@@ -138,6 +138,15 @@ describe("a turn that cannot go on after it has stepped aside", () => {
 });
 
 describe("turn.input on a replay", () => {
+  it("is what it was, though a gate wrote after the message", async () => {
+    const bus = createBus().on("before:io.input", ({ emit }) => emit("io.output", { content: "This is recorded." }));
+    const agent = { durable: true, run: async (turn) => (await turn.ask({ prompt: "Sure?" }), turn.input) };
+    const [b, a] = await pair(agent, { agent, bus });
+    const asked = await a.say("order 7");
+    await a.router.close();
+    assert.equal((await b.post(answering(asked, YES))).last.result, "order 7");
+  });
+
   it("is what it was, though a notice came before the first operation", async () => {
     const noticed = latch();
     const run = async (turn) => (await turn.ask({ prompt: `Refund ${turn.input}?` }), turn.input);
