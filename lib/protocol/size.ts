@@ -26,7 +26,9 @@ export function estimateBytes(value: unknown, depth = Infinity): number {
   return bytes;
 }
 
-const [QUOTE, BACKSLASH, COMMA, OPEN_BRACE, OPEN_BRACKET] = new TextEncoder().encode('"\\,{[');
+const [QUOTE, BACKSLASH, COMMA, OPEN_BRACE, OPEN_BRACKET] = Array.from('"\\,{[', (character) =>
+  character.charCodeAt(0),
+);
 
 /** About how many values a JSON text has, without parsing it. It stops counting once past `max`. */
 export function countValues(json: Uint8Array, max = Infinity): number {
