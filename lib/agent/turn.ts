@@ -104,6 +104,7 @@ export class AgentTurn implements Omit<Turn, keyof RunFacts> {
       journal ? journal.asLoop(() => this.emit({ type, stepName })) : this.emit({ type, stepName });
     if (isShown && count(1) === 1) show("STEP_STARTED");
     const operation = { kind: "step" as const, name: stepName, once: !options?.idempotent };
+    scope.turn.steps++;
     const result = scope
       .around(operation, async (attempt) =>
         work({
@@ -112,7 +113,11 @@ export class AgentTurn implements Omit<Turn, keyof RunFacts> {
           },
         }),
       )
-      .finally(() => isShown && count(-1) === 0 && show("STEP_FINISHED"));
+      .finally(() => {
+        scope.turn.steps--;
+        if (isShown && count(-1) === 0) show("STEP_FINISHED");
+        this.#settled();
+      });
     result.catch(ignore);
     return result;
   };
@@ -123,7 +128,7 @@ export class AgentTurn implements Omit<Turn, keyof RunFacts> {
     // If the turn has been cancelled the source is never read, and its failure would go unhandled.
     const given = typeof source === "function" ? undefined : Promise.resolve(source);
     given?.catch(ignore);
-    return scope.track(async () => {
+    return this.#track(async () => {
       if (given && turn.work.journal?.isOutsideWork) throw new TypeError(PIPE_A_FUNCTION);
       return scope.around({ kind: "pipe", name: "" }, async () => {
         const front = turn.inFront();
@@ -146,7 +151,7 @@ export class AgentTurn implements Omit<Turn, keyof RunFacts> {
 
   readonly ask = <Payload>(options: TypedQuestion<Payload> & { signal?: AbortSignal; key?: string }) => {
     const scope = this.#scope;
-    return scope.track(async () => {
+    return this.#track(async () => {
       if (typeof options !== "object") throw new TypeError('ask: pass a question, as in turn.ask({ prompt: "Sure?" })');
       const { signal, key, ...typed } = options;
       if (key !== undefined && (typeof key !== "string" || key === ""))
@@ -171,7 +176,7 @@ export class AgentTurn implements Omit<Turn, keyof RunFacts> {
   };
 
   readonly sleep = (ms: number): Promise<void> =>
-    this.#scope.track(async () => {
+    this.#track(async () => {
       if (typeof ms !== "number" || !(ms >= 0 && ms <= MAX_WAIT_MS))
         throw new TypeError("sleep: ms must be a number from 0 to a year");
       return sleep(this.#scope, ms, this.#callId ?? this.#scope.executing);
@@ -181,12 +186,25 @@ export class AgentTurn implements Omit<Turn, keyof RunFacts> {
     const scope = this.#scope;
     if (this.#callId === undefined) scope.endYieldedCall();
     const parentCallId = this.#callId ?? scope.executing;
-    return scope.track(async () => {
+    return this.#track(async () => {
       // `calls.map(turn.callTool)` passes an index as the tool.
       const tool = typeof given === "object" ? given : scope.tools.get(call.name);
       return callTool(scope, call, { tool, parentCallId, turnFor: (callId) => AgentTurn.create(scope, callId) });
-    });
+    }, true);
   };
+
+  #track<T>(work: () => Promise<T>, isCall = false): Promise<T> {
+    const tracked = this.#scope.track(work);
+    tracked.then(
+      () => this.#settled(isCall),
+      () => this.#settled(isCall),
+    );
+    return tracked;
+  }
+
+  #settled(isCall = false): void {
+    if (this.#callId === undefined) this.#scope.turn.noteSettled(isCall);
+  }
 }
 
 const ownTurnGetters = ownGetters(AgentTurn);

@@ -115,8 +115,10 @@ export function decide(situation: Situation): Decision {
     return word === "new" ? START : SNAPSHOT;
   }
   if (phase) {
-    if (word !== "same") return needsUnofferedCall(situation) ? SNAPSHOT : START;
     const calls = standing(situation);
+    // A turn that came back by itself is not cancelled by a message that its client was sending just then.
+    const isSpared = current?.fields.unattended && calls === "answered";
+    if (word !== "same" && !isSpared) return needsUnofferedCall(situation) ? SNAPSHOT : START;
     // An answer sent again comes from a client that missed the end of its run, and so was never handed the calls.
     if (repeats && calls && calls !== "answered") return { action: "snapshot", offersCalls: true };
     // A history that has lost the calls was cut short by the user, to regenerate.

@@ -13,6 +13,8 @@ export interface JournalListener<Item> {
   replay(item: Item, unfinished: boolean): void;
   /** The replay is over. These are the keys of the open waits that the loop still has a use for. */
   caughtUp(waitKeys: Set<string>): void;
+  /** A step or a tool is about to be set to work. */
+  began(): void;
   /** An operation has finished for the first time. */
   progressed(): void;
   diverged(operation: string, why: string): void;
@@ -286,6 +288,7 @@ export class Journal<Item> {
     if (this.#state === "pausing" && isWork(operation.kind) && !this.#isInsideOnce(node)) return never();
 
     this.#running.add(node);
+    if (isStep) this.#listener.began();
     if (node.recorded) this.#reentered.add(node);
     const note = {
       begin,

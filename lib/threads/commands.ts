@@ -8,7 +8,7 @@ import { estimateBytes } from "../protocol/size.js";
 import { quote } from "../protocol/violation.js";
 import { summaryOf } from "../thread-log/head.js";
 import { factsOf } from "../turns/facts.js";
-import { markSent } from "../turns/finish-run.js";
+import { markStateSent } from "../turns/finish-run.js";
 import type { Input } from "../turns/output.js";
 import { amendResult, idLackingOutcome } from "../turns/tool-calls.js";
 import { Turn } from "../turns/turn.js";
@@ -83,7 +83,7 @@ export async function update(thread: Thread, request: RequestOf<"update">): Prom
   if (branch !== undefined) switchBranch(thread, branch);
   if (state !== undefined) {
     tell(thread, { type: "heard", state });
-    markSent(log, true, log.conversation.history.count);
+    markStateSent(log, log.conversation.history.count);
   }
   log.describe({ ...(name !== undefined && { name }), ...(archived !== undefined && { archived }) });
   thread.touch(request, false);

@@ -84,7 +84,7 @@ export async function connect(
   if (front?.record.phase === "running") {
     for (const event of events) subscription.send(event);
     front.attach(subscription, kind === "run" && !detachable && front.subscribers.count === 0 && !front.isProtected);
-    markSent(log);
+    markSent(log, "reload");
     // The next tab's request must find this snapshot counted as unread.
     return subscription.flush();
   }
@@ -92,7 +92,7 @@ export async function connect(
   if (current?.phase === "running" && !current.ending) return subscription.end(events, HANDED_OVER);
   if (current && current.waits.size > 0) {
     const singly = thread.shared.runtime.oneWaitPerRun;
-    const end = await finishWithInterrupts(log, current, { hasStreams: true, singly, lead: () => events, problems });
+    const end = await finishWithInterrupts(log, current, { streams: "reload", singly, lead: () => events, problems });
     return "code" in end.terminal && log.lost ? AGAIN : subscription.end(end.events, end.terminal);
   }
   // What is shown must be stored. That it was shown is worth storing, but not waiting for: a full store can still be read.
@@ -100,7 +100,7 @@ export async function connect(
   const terminals = (current && terminalsFor(current)) ?? [log.isWriting ? await onceStored(log, success) : success];
   if (log.lost === "taken") return AGAIN;
   subscription.end(events, ...terminals);
-  markSent(log);
+  markSent(log, "reload");
   log.storeIfPossible();
 }
 

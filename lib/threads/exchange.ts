@@ -1,11 +1,12 @@
 import type { Conversation } from "../conversation/conversation.js";
+import { isUsers } from "../conversation/match.js";
 import { digest } from "../identity.js";
 import type { Sink } from "../subscriptions/sink.js";
 import type { Subscription } from "../subscriptions/subscription.js";
 import type { Subscriptions } from "../subscriptions/subscriptions.js";
 import type { SpanRef } from "../telemetry/spans.js";
 import { TURN_LOST } from "../turns/failures.js";
-import type { RunRequest } from "./request.js";
+import type { RequestOf, RunRequest } from "./request.js";
 
 /** A request and its response. Until the subscription is first used, the request can still be refused with a status. */
 export class Exchange {
@@ -56,6 +57,15 @@ export class Exchange {
   cancel(): void {
     this.#isCancelled = true;
     this.subscription.end([], { outcome: { type: "cancelled" } });
+  }
+
+  /** The command that has the server run its message, if it ends in one. */
+  asCommand(turnId: string): RequestOf<"start"> | undefined {
+    const { sessionId, threadId, owner, account, principal, trace, input } = this.request;
+    const message = input.messages.at(-1);
+    const address = { sessionId, threadId, owner, account, principal, trace };
+    const forwardedProps = input.forwardedProps as unknown;
+    return isUsers(message) ? { ...address, kind: "start", turnId, message, forwardedProps } : undefined;
   }
 
   /** Frees the sink for another replica's events. */

@@ -6,7 +6,7 @@ import { memberOf } from "../conversation/patches.js";
 import { stateSnapshot } from "../conversation/snapshots.js";
 import { isEmptyState } from "../conversation/state.js";
 import { isObject, type JsonObject, toJson } from "../protocol/json.js";
-import { markSent } from "../turns/finish-run.js";
+import { markStateSent } from "../turns/finish-run.js";
 import type { Runtime } from "../turns/runtime.js";
 import type { Turn } from "../turns/turn.js";
 import type { Exchange } from "./exchange.js";
@@ -72,7 +72,7 @@ export function syncState({ log, runtime }: Turn, { request, subscription }: Exc
   if (isStale || isMissed || runtime.settings.emitState || request.quirks?.staleState)
     for (const event of stateSnapshot(conversation.state, true)) subscription.send(event);
   log.collect();
-  markSent(log, true, conversation.history.count - 1);
+  markStateSent(log, conversation.history.count - 1);
 }
 
 export function announceScenes({ runtime, id: turnId, log }: Turn, { scenes }: Seeding): void {

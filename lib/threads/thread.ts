@@ -260,6 +260,7 @@ export class Thread {
         { sessionId: this.log.sessionId },
         "this process lost its claim on a thread, and stopped work on it",
       );
+    if (isDeleted) for (const exchange of this.waiting) exchange.cancel();
     for (const turn of turns) {
       if (isDeleted) turn.cancel("stop");
       else if (turn.hasLoop) turn.leave(TURN_LOST);

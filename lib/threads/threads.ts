@@ -15,6 +15,7 @@ import { SHUTTING_DOWN } from "../turns/failures.js";
 import type { Host } from "../turns/host.js";
 import type { Runtime } from "../turns/runtime.js";
 import type { Turn } from "../turns/turn.js";
+import { newTurnId } from "../turns/turn-id.js";
 import { ThreadCache } from "./cache.js";
 import { deleteThread } from "./delete.js";
 import { Exchange } from "./exchange.js";
@@ -125,6 +126,10 @@ export class Threads {
     const handOver = (now: boolean) => [...this.turns.values()].forEach((turn) => turn.handOver(now));
     this.#state = "closing";
     this.sweep.stop();
+    const storing = this.#cache.all
+      .filter(({ waiting }) => waiting.length > 0)
+      .map((thread) => this.#storeWaiting(thread));
+    if (storing.length > 0) await Promise.all(storing);
     await until(() => (handOver(false), this.turns.size === 0 && !this.#replicas?.isRelaying), graceMs);
     this.#state = "closed";
     handOver(true);
@@ -187,6 +192,18 @@ export class Threads {
     if (isLate) throw storeUnavailable();
     if (kind === "stop" && request.runId === undefined) request.turnId ??= log.conversation.front?.id;
     return this.#replicas?.forward(holder, request, exchange);
+  }
+
+  /** Messages whose clients have gone cannot be told to try again, so they are stored for another process to run. */
+  async #storeWaiting({ waiting, log }: Thread): Promise<void> {
+    for (const exchange of waiting.filter(({ sink, over }) => sink.closed && !over)) {
+      const command = exchange.asCommand(newTurnId(this.#runtime, log.key));
+      exchange.cancel();
+      if (command)
+        await this.handle(command).catch((err: unknown) =>
+          this.#runtime.log.warn({ err }, "a waiting message was dropped"),
+        );
+    }
   }
 
   async #waitForFront(thread: Thread, exchange: Exchange): Promise<void> {

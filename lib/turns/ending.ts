@@ -29,7 +29,7 @@ export function finishCalls(
 }
 
 export function recordEnding(log: ThreadLog, turn: TurnRecord, ending: Ending, hasStreams: boolean): void {
-  if (hasStreams) markSent(log);
+  if (hasStreams) markSent(log, "run");
   else if (ending.type === "cancelled" && (ending.reason === "stop" || ending.reason === "disconnect"))
     log.append({ type: "sent", textFrom: turn.fields.firstMessage });
   log.append({ type: "end", turnId: turn.id, ending: ending.type === "success" ? { type: "success" } : ending });

@@ -11,13 +11,20 @@ import { NOT_STORED, TURN_LOST } from "./failures.js";
 /** How long a run's end waits for the store. Shorter outages cost its client only time. */
 const PATIENCE_MS = 8000;
 
-/** Notes that a client has the state as it is now, and unless `stateOnly`, the messages too. `from` is as in a `SentState`. */
-export function markSent(log: ThreadLog, stateOnly = false, from = log.conversation.sent.count): void {
+/** Notes that a client has the state as it is now. `from` is as in a `SentState`. */
+export function markStateSent(log: ThreadLog, from: number): void {
   log.collect();
-  const { history, state, sent, isStateUnsent } = log.conversation;
-  if (!isStateUnsent && (stateOnly || (!history.hasUnsent && sent.count === history.count))) return;
-  const version = isStateUnsent ? { from, fingerprint: fingerprintOf(state.document) } : undefined;
-  log.append({ type: "sent", state: version, textFrom: stateOnly ? history.count : undefined });
+  const { history, state, isStateUnsent } = log.conversation;
+  if (isStateUnsent)
+    log.append({ type: "sent", state: { from, fingerprint: fingerprintOf(state.document) }, textFrom: history.count });
+}
+
+/** Notes that a client has the messages and the state. Whoever has a run's last message has its state; a reload leaves no such sign. */
+export function markSent(log: ThreadLog, by: "run" | "reload"): void {
+  log.collect();
+  const { history, sent } = log.conversation;
+  markStateSent(log, by === "run" ? Math.min(sent.count, history.count - 1) : sent.count);
+  if (history.hasUnsent || sent.count !== history.count) log.append({ type: "sent" });
 }
 
 /** Resolves to `terminal` once the thread is stored, since a client must not be told what may not be so, or else to an error. */
@@ -39,7 +46,8 @@ export function repairFor(log: ThreadLog, subscriptions: readonly Subscription[]
 }
 
 interface Finish {
-  hasStreams: boolean;
+  /** What the streams are, if there are any. */
+  streams?: "run" | "reload";
   /** Whether a wait is raised only when it is the oldest. */
   singly: boolean;
   /** The events that go just before the terminal one. */
@@ -56,16 +64,16 @@ interface Finish {
 export async function finishWithInterrupts(
   log: ThreadLog,
   turn: TurnRecord,
-  { hasStreams, singly, lead, usage, problems }: Finish,
+  { streams, singly, lead, usage, problems }: Finish,
 ): Promise<{ events: AguiEvent[]; terminal: Terminal }> {
   const raised = interruptsAmong(turn.open, singly);
   const events = lead(raised.length > 0);
   const { delivered, offered } = turn.fields;
   const fields = { delivered: raised.map(({ id }) => id), offered: turn.calls.pending.map(({ id }) => id) };
   const isNews =
-    hasStreams && turn.open.some(isForClient) && JSON.stringify(fields) !== JSON.stringify({ delivered, offered });
+    streams && turn.open.some(isForClient) && JSON.stringify(fields) !== JSON.stringify({ delivered, offered });
   if (isNews) log.append({ type: "turn", turnId: turn.id, fields });
-  if (hasStreams) markSent(log);
+  if (streams) markSent(log, streams);
 
   const interrupts = raised.map((wait) => {
     const interrupt = toInterrupt(wait);

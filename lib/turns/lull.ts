@@ -3,46 +3,45 @@ import { isLong } from "../conversation/waits.js";
 import type { Outflow } from "./outflow.js";
 
 const QUIET_MS = 1000;
+/** A step is silent while it works. But it may also be awaiting the wait, in a way that nothing shows. */
+const QUIET_STEP_MS = 30_000;
 
 /**
- * A loop that has gone on with a long wait still open may be awaiting it, as with `Promise.all`, or have left it behind, as
- * with `Promise.race`. Only its silence tells, so it steps aside again for such a wait only after a lull in what it writes.
+ * A loop with a long wait open may be awaiting it, as with `Promise.all`, or may have left it behind, as with `Promise.race`.
+ * Only its silence tells, so where there is doubt the turn steps aside only after a lull in what it writes.
  */
 export class Lull {
-  /** When the lull that is being waited for will have been long enough. */
+  /** When the lull that is under way will have been long enough. */
   endsAt?: number;
   readonly #outflow: Outflow;
   readonly #now: () => number;
-  /** The waits that were open when the turn last rested. */
-  #earlier?: Set<string>;
-  #eventCount = 0;
+  /** The waits that the loop has gone on without. */
+  #passed?: Set<string>;
+  #began?: { at: number; eventCount: number };
 
   constructor(outflow: Outflow, now: () => number) {
     this.#outflow = outflow;
     this.#now = now;
   }
 
-  rest({ waits }: TurnRecord): void {
-    this.#earlier = new Set(waits.keys());
-    this.endsAt = undefined;
+  /** The loop has had something else to go on with. Calls are made side by side, so the end of one casts no doubt on the others. */
+  wentOn({ open }: TurnRecord, afterCall = false): void {
+    for (const { id, toolCallId } of open) if (!afterCall || !toolCallId) (this.#passed ??= new Set()).add(id);
   }
 
-  /** Whether the loop may have left all of its long waits behind. If so, a lull is waited for. */
-  isUncertain({ open }: TurnRecord): boolean {
-    // One that is part of a call is awaited, since the call is.
-    const isDoubted = open.filter(isLong).every(({ id, toolCallId }) => !toolCallId && this.#earlier?.has(id));
-    if (isDoubted && this.endsAt === undefined && open.some(isLong)) this.#begin();
-    return isDoubted;
+  /** Whether the turn may step aside. A step is `unknown` if no journal tells whether the wait is inside it. */
+  isOver({ open }: TurnRecord, steps: "none" | "unknown" | "atWork"): boolean {
+    const isPassed = open.filter(isLong).every(({ id }) => this.#passed?.has(id));
+    const { eventCount } = this.#outflow;
+    const now = this.#now();
+    if (this.#began?.eventCount !== eventCount) this.#began = { at: now, eventCount };
+    const isStepping = steps === "atWork" || (steps === "unknown" && isPassed);
+    const endsAt = this.#began.at + (isStepping ? QUIET_STEP_MS : isPassed || steps === "unknown" ? QUIET_MS : 0);
+    this.endsAt = endsAt > now ? endsAt : undefined;
+    return this.endsAt === undefined;
   }
 
-  /** Called at `endsAt`. */
-  check(): void {
-    if (this.#outflow.eventCount !== this.#eventCount) return this.#begin();
-    this.#earlier = this.endsAt = undefined;
-  }
-
-  #begin(): void {
-    this.#eventCount = this.#outflow.eventCount;
-    this.endsAt = this.#now() + QUIET_MS;
+  reset(): void {
+    this.#began = this.endsAt = undefined;
   }
 }

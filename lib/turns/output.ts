@@ -1,4 +1,4 @@
-import type { Message, Tool as ToolDefinition, UserMessage } from "@ag-ui/core";
+import type { JsonPatch, Message, Tool as ToolDefinition, UserMessage } from "@ag-ui/core";
 import type { AguiEvent } from "../../types/protocol.js";
 import type { RunFacts } from "../../types/run.js";
 import type { interimResult, ResultContent } from "../conversation/results.js";
@@ -46,10 +46,10 @@ export interface RunDetails {
   tools: readonly ToolDefinition[];
 }
 
-/** The thread's state, unless it is as the turn last knew it: a turn that polls must not record it each time. */
+/** The thread's state: whole, or as `edits` to what the turn last knew of it, so that a turn which polls does not record it each time. */
 export interface StateNews {
   state?: unknown;
-  isSame?: true;
+  edits?: JsonPatch;
 }
 
 /** Something that happens to a turn, which its loop can see. */

@@ -11,14 +11,14 @@ import type { Runtime } from "./runtime.js";
 const heldUpBy = ({ calls }: TurnRecord, { toolCallId, spawnerId }: Wait) => calls.get(toolCallId)?.id ?? spawnerId;
 
 /** What a running turn can do about its waits: end its run for the client to answer, give up the thread, or neither yet. */
-export function restingPhase(turn: TurnRecord, isBusy: boolean, hasLoop: boolean): "parked" | "aside" | undefined {
+export function restingPhase(turn: TurnRecord, isPiping: boolean, hasLoop: boolean): "parked" | "aside" | undefined {
   const waits = turn.open.filter(({ kind }) => kind !== "timer");
   if (waits.length === 0) return undefined;
   const heldUp = waits.map((wait) => heldUpBy(turn, wait));
   const blocked = turn.calls.withAncestors(heldUp);
   const isPutOff = new Set(hasLoop ? [] : turn.approvedCalls.map(([call]) => call));
   const isAllBlocked = turn.calls.pending.every((call) => !isAtWork(call) || blocked.has(call) || isPutOff.has(call));
-  if (!waits.some(isForClient)) return isAllBlocked && !isBusy ? "aside" : undefined;
+  if (!waits.some(isForClient)) return isAllBlocked && !isPiping ? "aside" : undefined;
   // A question that the loop itself asks does not wait for running calls.
   return isAllBlocked || waits.some((wait, index) => isForClient(wait) && heldUp[index] === undefined)
     ? "parked"

@@ -9,17 +9,20 @@ import { Violation } from "../protocol/violation.js";
 const SHARE = 3 / 4;
 /** However little room is left, this share of it may be written before the state is measured again, which keeps that linear. */
 const STEP = 1 / 32;
+/** A turn may write this much unmeasured, so that small edits are cheap, and hold on a state that its client has made large. */
+const FREE_BYTES = 16 * 1024;
 
 /** A client sends the state back with each run, so an agent that let it outgrow a request would lock its user out. */
 export class StateAllowance {
   readonly #maxBytes: number;
   readonly #maxValues: number;
   /** How much more may be written before the state is measured. */
-  #room = 0;
+  #room: number;
 
   constructor({ bodyBytes, jsonValues }: Limits) {
     this.#maxBytes = bodyBytes * SHARE;
     this.#maxValues = jsonValues * SHARE;
+    this.#room = Math.min(FREE_BYTES, this.#roomFor(STEP));
   }
 
   /** Throws if the event makes the state larger, and too large. */
@@ -32,7 +35,11 @@ export class StateAllowance {
       throw new Violation(
         "the state would be too large for a client to send back, by limits.bodyBytes or limits.jsonValues",
       );
-    this.#room = Math.max(STEP, 1 - taken) * Math.min(this.#maxBytes, this.#maxValues * VALUE_BYTES);
+    this.#room = this.#roomFor(Math.max(STEP, 1 - taken));
+  }
+
+  #roomFor(share: number): number {
+    return share * Math.min(this.#maxBytes, this.#maxValues * VALUE_BYTES);
   }
 
   #takenBy(state: unknown): number {

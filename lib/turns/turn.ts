@@ -52,8 +52,9 @@ export class Turn {
   readonly outflow = new Outflow(this.subscribers);
   /** The memory that the latest request takes, beside its messages and state. */
   requestBytes = 0;
-  /** How many sources are being piped. */
+  /** How many sources are being piped, and how many steps are open. */
   pipes = 0;
+  steps = 0;
   /** Absent when the host has no OpenTelemetry SDK. */
   trace?: TurnTrace;
   /** Called when its phase has changed, or it has gone from this process. */
@@ -241,7 +242,10 @@ export class Turn {
   text(delta: string, owner?: Owner): void {
     if (this.ended) return;
     this.work.text(delta, owner);
-    if (this.work.isAway) this.#comeBackToWrite();
+    if (this.work.isAway) {
+      this.#lull.wentOn(this.record);
+      this.#comeBackToWrite();
+    }
   }
 
   /** Returns the call that the output opened or invoked, if it did. Throws for one that is malformed or out of order. */
@@ -262,6 +266,13 @@ export class Turn {
     this.work.take(input);
     this.log.collect(fromClient);
     if (!fromClient && input.messages && this.subscribers.count > 0) this.work.composer.revised = true;
+  }
+
+  /** Something that the loop itself was awaiting has settled. */
+  noteSettled(isCall: boolean): void {
+    if (this.record.waits.size === 0) return;
+    this.#lull.wentOn(this.record, isCall);
+    this.#scheduleParkCheck();
   }
 
   addUsage(entry: TokenUsage): void {
@@ -298,7 +309,7 @@ export class Turn {
     if (this.ended) return;
     const { journal, composer } = this.work;
     // Handing a turn over is no fault of its own, and `resume` could not go on from half a message.
-    if (this.#runs.current && this.hasLoop && !this.log.lost) this.set({ recoveries: 0 });
+    if (this.hasLoop && !this.log.lost) this.#noteProgress();
     if (!journal && this.#runs.current && !this.work.isAway) composer.withdrawUnfinished();
     if (this.record.fields.working && !this.#isHandingOver && !this.log.lost) this.set({ working: false });
     const report = this.#closeRun();
@@ -350,7 +361,8 @@ export class Turn {
     const listener = {
       replay: (item: Output | Input, unfinished: boolean) => this.work.replay(item, unfinished),
       caughtUp: (waitKeys: Set<string>) => this.#catchUp(waitKeys),
-      progressed: () => void (this.record.fields.recoveries > 0 && this.set({ recoveries: 0 })),
+      began: () => void (this.record.isResting && !this.record.fields.working && this.set({ working: true })),
+      progressed: () => this.#noteProgress(),
       doubtful: (operation: string) =>
         this.runtime.log.warnOnce(
           { turnId: this.id, operation },
@@ -367,6 +379,11 @@ export class Turn {
     return (this.work.journal = new Journal(this.log, this.id, listener, mergeDeltas, replaying));
   }
 
+  /** The turn is not what has been bringing its processes down. */
+  #noteProgress(): void {
+    if (this.record.fields.recoveries > 0) this.set({ recoveries: 0 });
+  }
+
   #catchUp(waitKeys: Set<string>): void {
     this.work.adoptReplay(this.record);
     const { open } = this.record;
@@ -374,7 +391,6 @@ export class Turn {
     // A turn that was resting on these has work again, and must be found if this process goes too.
     for (const wait of open) if (!waitKeys.has(wait.requestId)) this.#wake(wait);
     if (this.work.isAway) this.work.takeThreadsState();
-    this.#lull.rest(this.record);
     if (this.record.phase === "running") this.#bindIdentity();
     this.#untilCaughtUp.wake();
     this.#afterWriting();
@@ -455,11 +471,12 @@ export class Turn {
       return false;
     if (journal && !journal.isQuiet) return (this.#scheduleParkCheck(), false);
     const atWork = journal?.atWork ?? [];
-    const isBusy = this.pipes > 0 || atWork.includes("step") || this.#lull.isUncertain(record);
     const phase = composer.isStreamingCall
       ? undefined
-      : restingPhase(record, isBusy, this.waits.hostRunsCalls || this.runtime.settings.agent !== undefined);
+      : restingPhase(record, this.pipes > 0, this.waits.hostRunsCalls || this.runtime.settings.agent !== undefined);
     if (!phase || (phase === "aside" && this.waits.hasNews)) return false;
+    const steps = atWork.includes("step") ? "atWork" : !journal && this.steps > 0 ? "unknown" : "none";
+    if (phase === "aside" && !this.#lull.isOver(record, steps)) return false;
 
     work.take({ type: "pause", interim: interimCalls(record, phase === "aside") });
     // Closed on the wire only: for the turn they stay open, and the next run reopens them.
@@ -470,7 +487,7 @@ export class Turn {
     // Work that is held back for the hand-over has yet to begin.
     const working = journal && { working: atWork.length > 0 || this.#isHandingOver };
     this.set({ phase, recoveries: 0, ...anchor, ...working });
-    this.#lull.rest(record);
+    this.#lull.reset();
     const subscriptions = this.subscribers.take();
     const repair = repairFor(log, subscriptions, composer.revised);
     const { usage, report } = this.#runs.close(subscriptions);
@@ -480,7 +497,12 @@ export class Turn {
     if (phase === "aside") work.takeThreadsState();
 
     const lead = (interrupted: boolean) => (interrupted ? beforeInterrupts(runtime, conversation, repair) : repair);
-    const finish = { hasStreams: subscriptions.length > 0, singly: runtime.oneWaitPerRun, lead, usage };
+    const finish = {
+      streams: subscriptions.length > 0 ? ("run" as const) : undefined,
+      singly: runtime.oneWaitPerRun,
+      lead,
+      usage,
+    };
     void finishWithInterrupts(log, record, finish).then(({ events, terminal }) => {
       for (const subscription of subscriptions) subscription.end(events, terminal);
       report(terminal);
@@ -564,7 +586,7 @@ export class Turn {
       abandonAt: run && this.subscribers.count === 0 && !this.isProtected ? this.#abandonAt : undefined,
       quietAt: run && this.#lull.endsAt,
       heldUpSince: run && this.#heldUpSince,
-      restingSince: journal && record.isResting ? this.#restingSince : undefined,
+      restingSince: journal && record.phase !== "running" ? this.#restingSince : undefined,
     };
   }
 
@@ -575,14 +597,14 @@ export class Turn {
       case "abandoned":
         return this.cancel("disconnect");
       case "quiet":
-        this.#lull.check();
+        this.#lull.endsAt = undefined;
         return this.#scheduleParkCheck();
       case "heldUp":
         this.#heldUpSince = undefined;
         return warnOfHeldUpWait(this.runtime, this.record);
       case "rested":
         this.#restingSince = this.runtime.now();
-        return this.canLeave ? this.leave() : undefined;
+        return this.canLeave ? this.leave() : this.#noteProgress();
       default:
         return due.timesOut ? this.waits.answer(unanswered(due, "expired")) : this.cancel("expired");
     }

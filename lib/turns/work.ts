@@ -1,16 +1,18 @@
-import { isDeepStrictEqual } from "node:util";
 import type { Message } from "@ag-ui/core";
-import type { AguiEvent, EventOf } from "../../types/protocol.js";
+import type { AguiEvent } from "../../types/protocol.js";
 import type { ModelMessage, RunFacts } from "../../types/run.js";
 import { type Call, Calls, isAtWork, isLeftBySubagent } from "../conversation/calls.js";
+import { mergeEdits } from "../conversation/merge.js";
 import { inputOf, toModelView } from "../conversation/model-view.js";
 import { NO_MEMBERS } from "../conversation/none.js";
-import { rebasePatch } from "../conversation/rebase.js";
+import { memberOf, scenePatch, stateChange } from "../conversation/patches.js";
 import { OUTCOME_UNKNOWN, toContent } from "../conversation/results.js";
 import { SharedState } from "../conversation/state.js";
 import type { TurnRecord } from "../conversation/turn-record.js";
 import type { Journal } from "../durable/journal.js";
 import { freeze, toJson } from "../protocol/json.js";
+import { applyPatch } from "../protocol/patch.js";
+import { isStateEvent } from "../protocol/pieces.js";
 import { Transcript } from "../protocol/transcript.js";
 import type { ThreadLog } from "../thread-log/thread-log.js";
 import { Catalog } from "./catalog.js";
@@ -21,6 +23,11 @@ import type { Owner, Workspace } from "./writer.js";
 
 /** Activities are the one kind of earlier message that a turn edits in place. */
 const forCopy = (message: Message) => (message.role === "activity" ? toJson(message) : message);
+
+function stateEventIn(output: Output) {
+  const event = output.type === "event" ? (output.event as AguiEvent | undefined) : undefined;
+  return event && isStateEvent(event) ? event : undefined;
+}
 
 /**
  * What a turn's loop reads and writes. In front, that is the thread itself. Before the turn is let in and while it is being
@@ -37,10 +44,10 @@ export class Work {
   readonly #log: ThreadLog;
   #input?: string;
   #onThread = false;
-  /** What it has written while away. An edit of the state comes with the state that it was made on. */
-  #deferred?: { output: Output; edit?: EventOf<"STATE_DELTA">; state?: unknown }[];
-  /** The thread's state as the turn last knew it, while it is away. */
+  #deferred?: Output[];
+  /** The thread's state as the turn was last told of it. While it is away it has a copy of that, with its edits. */
   #knownState: unknown;
+  #awayState?: SharedState;
   #hidden: ReadonlySet<Message> = NO_MEMBERS;
   #view?: { transcript: Transcript; revision: number; messages: ModelMessage[] };
   #factListeners?: Set<(facts: RunFacts) => void>;
@@ -130,7 +137,7 @@ export class Work {
 
   /** The turn is not in front, and its loop is to see the thread's state as it is now. */
   takeThreadsState(): void {
-    this.take({ type: "away", ...(this.#onThread ? { isSame: true } : this.#stateNews()) });
+    this.take({ type: "away", ...this.#stateNews() });
   }
 
   /** The turn has the thread. */
@@ -191,7 +198,15 @@ export class Work {
 
   #stateNews(): StateNews {
     const { value } = this.#log.conversation.state;
-    return this.isAway && isDeepStrictEqual(value, this.#knownState) ? { isSame: true } : { state: value };
+    const known = this.#knownState;
+    return known === undefined ? { state: value } : { edits: scenePatch({ state: known }, "state", value) };
+  }
+
+  /** Returns the state that the turn knew before. */
+  #learn({ state, edits }: StateNews): unknown {
+    const before = this.#knownState;
+    this.#knownState = freeze(edits ? memberOf(applyPatch({ state: before }, edits), "state") : state);
+    return before;
   }
 
   #write(output: Output): Call | undefined {
@@ -199,13 +214,12 @@ export class Work {
     const { calls, state } = this.space;
     // The loop can read its own edits back, and a result is stored at once, since its call has run.
     const copy = toJson(output);
-    const event = copy.type === "event" ? (copy.event as AguiEvent | undefined) : undefined;
-    const edit = event?.type === "STATE_DELTA" ? event : undefined;
-    const before = edit && freeze(state.document);
-    if (edit) state.patch(edit.delta);
+    const edit = stateEventIn(copy);
+    if (edit?.type === "STATE_DELTA") state.patch(edit.delta);
+    else if (edit) state.replace(edit.snapshot);
     const [call] = output.type === "result" ? calls.named(output.id) : [];
     if (call && output.type === "result") calls.update(call, { result: output.result });
-    this.#deferred.push({ output: copy, edit, state: before });
+    this.#deferred.push(copy);
     return undefined;
   }
 
@@ -220,12 +234,7 @@ export class Work {
       case "front":
         return void this.#takeFront(input);
       case "away":
-        if (!input.isSame) this.#knownState = freeze(input.state);
-        else if (!this.#deferred) this.#knownState = freeze(this.space.state.value);
-        this.#deferred ??= [];
-        // Others go on with the thread meanwhile, so the loop keeps the history as it left it.
-        if (this.#onThread) this.useCopy(this.space.transcript.messages, undefined, this.#hidden);
-        return void (this.space.state = new SharedState(this.#knownState));
+        return void this.#takeAway(input);
       case "pause":
         return void this.composer.pause(input.interim);
       case "heard":
@@ -233,20 +242,36 @@ export class Work {
     }
   }
 
-  #takeFront({ branch, count, state, isSame, hidden, text }: Extract<Input, { type: "front" }>): void {
+  #takeAway(news: StateNews): void {
+    const own = this.space.state.value;
+    const before = this.#learn(news);
+    const state = this.hasDeferred ? mergeEdits(before, own, this.#knownState) : this.#knownState;
+    this.#deferred ??= [];
+    // Others go on with the thread meanwhile, so the loop keeps the history as it left it.
+    if (this.#onThread) this.useCopy(this.space.transcript.messages, undefined, this.#hidden);
+    this.space.state = this.#awayState = new SharedState(freeze(state));
+  }
+
+  #takeFront({ branch, count, hidden, text, ...news }: Extract<Input, { type: "front" }>): void {
     const deferred = this.#deferred ?? [];
+    const before = this.#learn(news);
     this.#deferred = undefined;
     if (this.#replay) {
       const { history } = this.#log.conversation;
       const messages = history.messagesOf(branch, count) ?? [];
-      this.useCopy(messages, isSame ? this.#knownState : state, history.within(hidden, messages));
+      this.useCopy(messages, this.#knownState, history.within(hidden, messages));
       this.#replay.count = count;
     }
     this.#input ??= text ?? inputOf(this.history);
-    for (const { output, edit, state: before } of deferred) {
+    const outputs = deferred.filter((output) => !stateEventIn(output));
+    if (outputs.length < deferred.length) {
+      // Other turns have had the thread meanwhile, so its edits may no longer fit as they were made.
+      const { document } = this.space.state;
+      const merged = mergeEdits(before ?? {}, this.#awayState?.document, document);
+      outputs.unshift({ type: "event", event: stateChange(document, merged) });
+    }
+    for (const output of outputs) {
       try {
-        // Other turns have had the thread meanwhile.
-        if (edit) edit.delta = rebasePatch(edit.delta, before, this.space.state.document);
         this.composer.apply(output);
       } catch (err) {
         this.#runtime.log.error({ err }, "an event from the agent was dropped");

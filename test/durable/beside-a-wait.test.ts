@@ -60,6 +60,22 @@ describe("steps that run beside a wait", () => {
   }
 });
 
+describe("a step that begins after its turn has parked", () => {
+  it("is taken up after a crash", async () => {
+    const [parked, began, repeated] = [latch(), latch(), latch()];
+    let attempts = 0;
+    const work = () => (attempts++ === 0 ? (began.open(), latch()) : repeated.open(attempts));
+    const run = (turn) =>
+      Promise.all([turn.ask({ prompt: "Go on?" }), parked.then(() => turn.step("work", work, { idempotent: true }))]);
+    const [a] = await pair({ run, durable: true });
+    await a.say("Go");
+    parked.open();
+    await began;
+    await a.crash();
+    assert.equal(await repeated, 2);
+  });
+});
+
 describe("a wait that lost a race", () => {
   for (const durable of [false, true]) {
     it(`does not end the run that goes on without it${durable ? ", in a durable turn" : ""}`, async () => {
@@ -72,6 +88,16 @@ describe("a wait that lost a race", () => {
     });
   }
 
+  for (const durable of [false, true]) {
+    it(`does not end it when a step has won${durable ? ", in a durable turn" : ""}`, async () => {
+      async function run(turn) {
+        await Promise.race([turn.step("load", () => sleep(20)), turn.sleep(HOUR_MS)]);
+        turn.text(await sleep(20, "Loaded"));
+      }
+      assert.equal((await (await alone({ agent: { run, durable } })).say("Go")).text, "Loaded");
+    });
+  }
+
   it("is told from one that is still awaited by the loop's silence", async () => {
     const agent = (turn) => Promise.all([turn.ask({ prompt: "Go on?" }), turn.sleep(HOUR_MS)]);
     const { post } = await alone({ agent });
@@ -79,8 +105,30 @@ describe("a wait that lost a race", () => {
   });
 });
 
+describe("a turn that waits for the thread", () => {
+  it("lasts through any number of deploys", async () => {
+    async function run(turn) {
+      await turn.ask({ prompt: "Sure?", ...(turn.input === "job" && { to: {} }) });
+      turn.text(`Done with ${turn.input}`);
+    }
+    const replica = cluster();
+    const start = async () => onThread(await replica({ agent: { run, durable: true } }));
+    let server = await start();
+    await server.say("job");
+    const asked = await server.say("chat");
+    await server.decide(YES);
+    for (let deploy = 0; deploy < 5; deploy++) {
+      await server.router.close();
+      await (server = await start()).connect("t");
+    }
+    await server.post(answering(asked, YES));
+    await server.settled();
+    assert.equal((await server.thread()).messages.at(-1).content, "Done with job");
+  });
+});
+
 describe("a turn that polls", () => {
-  it("does not record a state that has not changed, and replays one that has", async () => {
+  it("records only what has changed of the state, and replays that", async () => {
     const store = createMemoryStore();
     let written = 0;
     const commit = (given) => (given.records.forEach(({ body }) => (written += body.length)), store.commit(given));
@@ -92,6 +140,7 @@ describe("a turn that polls", () => {
       turn.state.set("page", "x".repeat(100_000));
       for (let poll = 0; poll < 8; poll++) {
         await turn.ask({ key: "poll", prompt: "Ready?", to: {} });
+        turn.state.set("polls", poll);
         names.push(turn.state.get().name);
       }
       seen.push(names);
@@ -109,7 +158,7 @@ describe("a turn that polls", () => {
     }
     await server.settled();
     assert.deepEqual(seen, [[...Array(6).fill(undefined), "new", "new"]]);
-    assert.ok(written < 500_000, `${written} bytes were written`);
+    assert.ok(written < 600_000, `${written} bytes were written`);
   });
 });
 

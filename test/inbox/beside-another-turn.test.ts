@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { AsyncLocalStorage } from "node:async_hooks";
 import express from "express";
 import { alone, THREAD, YES } from "../support/alone.js";
-import { answering, eventually, latch } from "../support/replicas.js";
+import { answering, cluster, eventually, latch } from "../support/replicas.js";
 import { input, officialClient, post, serve, user } from "../support/server.js";
 import { aborted, frontend, serverTool } from "../support/waiting.js";
 
@@ -47,9 +47,8 @@ describe("a call that is approved while another turn has the thread", () => {
   });
 
   it("edits no other if that item has gone", async () => {
-    const { finish, logs } = await shipping((orders) => orders.shift(), [{ id: "A" }, { id: "B" }]);
+    const { finish } = await shipping((orders) => orders.shift(), [{ id: "A" }, { id: "B" }]);
     assert.deepEqual(await finish(), [{ id: "B" }]);
-    assert.match(logs.at(-1).err.message, /has gone from the state/);
   });
 });
 
@@ -82,6 +81,47 @@ describe("a change to the state that came with no message", () => {
     await connect("t");
     await tab.say("second");
     assert.deepEqual((await thread()).state, { order: "approved" });
+  });
+});
+
+describe("a change to the state by a run that wrote no message", () => {
+  it("can be undone by the tab that it was sent to", async () => {
+    async function agent(turn) {
+      if (turn.input !== "first") return turn.text("ok");
+      turn.state.set("autoPay", false);
+      turn.text("Hello");
+      await turn.ask({ prompt: "Turn it on?" });
+      turn.state.set("autoPay", true);
+    }
+    const { url, thread } = await alone({ agent });
+    const tab = officialClient(url, THREAD);
+    const { resume } = answering((await tab.say("first")).at(-1).outcome, YES);
+    await tab.send({ resume });
+    tab.setState({ autoPay: false });
+    await tab.say("second");
+    assert.deepEqual((await thread()).state, { autoPay: false });
+  });
+});
+
+describe("calls that are approved one by one while another turn has the thread", () => {
+  it("each see the other's edit", async () => {
+    const execute = ({ amount }, { turn }) => turn.state.update((state) => void (state.paid += amount));
+    async function run(turn) {
+      if (turn.input === "chat") return turn.ask({ prompt: "Well?" });
+      turn.state.set("paid", 0);
+      await Promise.all([10, 20].map((amount) => turn.callTool({ name: "pay", args: { amount } })));
+    }
+    const server = await alone({ agent: { run, tools: [serverTool("pay", { approvers: {}, execute })] } });
+    await server.say("pay");
+    const asked = await server.say("chat");
+    for (const count of [1, 2]) {
+      await server.decide({ approved: true });
+      const ran = async () => (await server.thread()).messages.filter(({ content }) => /has run/.test(content));
+      await eventually(async () => (await ran()).length === count);
+    }
+    await server.post(answering(asked, YES));
+    await server.settled();
+    assert.deepEqual((await server.thread()).state, { paid: 30 });
   });
 });
 
@@ -128,17 +168,42 @@ describe("messages that wait for a durable turn", () => {
     assert.deepEqual(inputs, ["job", "one", "two"]);
   });
 
+  it("do not bring it back when it has been deleted", async () => {
+    const { runs, router, thread } = await behindAJob("one");
+    await router.deleteThread(THREAD);
+    assert.equal((await runs[0].done).at(-1).outcome.type, "cancelled");
+    assert.equal(await thread(), undefined);
+  });
+
+  it("go on in another process after a deploy, if their client has gone", async () => {
+    const [done, ran] = [latch(), latch()];
+    const run = (turn) => turn.step("work", () => (turn.input === "job" ? done : ran.open(turn.input)));
+    const replica = cluster(undefined, { sweeps: true });
+    const [a] = [await replica({ agent: { run, durable: true } }), await replica({ agent: { run, durable: true } })];
+    await a.openDetachable(input("job"));
+    (await a.openDetachable(input("next"))).abort();
+    await new Promise((resolve) => setTimeout(resolve, 150));
+    const closing = a.router.close();
+    done.open();
+    await closing;
+    assert.equal(await ran, "next");
+  });
+
   it("do not cancel it when it has come back and needs a frontend tool", async () => {
     async function run(turn) {
       await turn.ask({ prompt: "Allow?", to: {} });
-      await turn.callTool({ id: "toast-1", name: "toast" });
+      return turn.callTool({ id: "toast-1", name: "toast" });
     }
-    const { say, decide, thread } = await alone({ agent: { run, durable: true } });
+    const { say, post, decide, thread } = await alone({ agent: { run, durable: true } });
     const tools = [frontend("toast")];
     await say("job", { tools });
     await decide(YES);
     await eventually(async () => (await thread()).lastTurn?.status === "waiting");
     assert.deepEqual((await say("Any news?", { tools })).last.outcome.pendingToolCallIds, ["toast-1"]);
+    const { messages } = await thread();
+    const result = { id: "result", role: "tool", toolCallId: "toast-1", content: "Shown" };
+    const { last } = await post(input({ tools, messages: [...messages, user("Any news?"), result] }));
+    assert.deepEqual(last.result, { output: "Shown" });
   });
 });
 
