@@ -31,6 +31,7 @@ interface Body {
 }
 
 const RETRY_MS = 200;
+const STUCK_MS = 30_000;
 /** A log is written afresh when it is this much longer than twice what it holds. */
 const SLACK_BYTES = 64 * 1024;
 const STORED = Promise.resolve(true);
@@ -63,6 +64,8 @@ export class ThreadLog {
   onLost?: () => void;
   /** Called when a commit is over. */
   onWritten?: () => void;
+  /** Called each time that a commit fails, once it has been failing for long. */
+  onStuck?: () => void;
 
   readonly #settings: LogSettings;
   readonly #id = PROCESS_ID + (++logCount).toString(36);
@@ -355,6 +358,7 @@ export class ThreadLog {
   async #commit(commit: Commit): Promise<boolean> {
     const { store } = this.#settings;
     const { changeCount } = this;
+    const startedAt = Date.now();
     for (let isInDoubt = false; !this.lost;) {
       try {
         if (await store.call((storage) => storage.commit(commit))) break;
@@ -366,6 +370,7 @@ export class ThreadLog {
         else commit = this.#restoration();
       } catch {
         isInDoubt = true;
+        if (Date.now() - startedAt > STUCK_MS) this.onStuck?.();
         if (store.closed) this.lose();
         else await sleep(RETRY_MS, undefined, { ref: false });
       }

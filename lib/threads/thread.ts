@@ -6,7 +6,7 @@ import { identityOf } from "../identity.js";
 import { BATCH_BYTES } from "../subscriptions/subscription.js";
 import type { Lists } from "../thread-log/lists.js";
 import type { ThreadLog } from "../thread-log/thread-log.js";
-import { OUTPUT_TOO_LARGE, TURN_LOST } from "../turns/failures.js";
+import { NOT_STORED, OUTPUT_TOO_LARGE, TURN_LOST } from "../turns/failures.js";
 import type { Host } from "../turns/host.js";
 import type { Runtime } from "../turns/runtime.js";
 import type { Turn } from "../turns/turn.js";
@@ -75,6 +75,7 @@ export class Thread {
     this.log = log;
     log.onWritten = () => this.#changed();
     log.onLost = () => this.#lose();
+    log.onStuck = () => this.front?.endStreams(NOT_STORED);
   }
 
   /** The turn in front, if it is in this process. */

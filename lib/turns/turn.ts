@@ -239,6 +239,13 @@ export class Turn {
     this.#deadlines.update();
   }
 
+  /** Tells its clients not to wait, and goes on without them. */
+  endStreams(failure: Failure): void {
+    const subscriptions = this.subscribers.take();
+    for (const subscription of subscriptions) subscription.end([], failure);
+    if (subscriptions.length > 0) this.#lose(false, true);
+  }
+
   text(delta: string, owner?: Owner): void {
     if (this.ended) return;
     this.work.text(delta, owner);
